@@ -1,0 +1,118 @@
+// Package config is what an operator declares: pools, quotas and identities.
+//
+// A [Config] is read from a YAML or JSON file, or built in Go. It takes effect when an operator
+// applies it, and every replica then follows the stored copy. Nothing that runs a pool writes it.
+package config
+
+import (
+	"github.com/leasehold-dev/leasehold/lease"
+	"github.com/leasehold-dev/leasehold/verify"
+)
+
+// Mode says whether requests must name their scope.
+type Mode string
+
+// The modes.
+const (
+	// Local fills in the tenant and the workspace of a request that names none.
+	Local Mode = "local"
+	// SaaS rejects such a request.
+	SaaS Mode = "saas"
+)
+
+// WhenFull is what a pool or a quota does with a request that does not fit now.
+type WhenFull string
+
+// The choices when full.
+const (
+	Queue  WhenFull = "queue"
+	Reject WhenFull = "reject"
+)
+
+// Placement says whether a lease needs a registered worker.
+type Placement string
+
+// The placements.
+const (
+	PlaceNone    Placement = "none"
+	PlaceWorkers Placement = "workers"
+)
+
+// Config is one installation. A zero field means its default.
+type Config struct {
+	// Mode is local by default.
+	Mode Mode `json:"mode,omitempty"`
+	// Platform is the widest part of every scope. The default is "local".
+	Platform lease.Platform `json:"platform,omitempty"`
+	// Retention is how long ended leases, replay records and events are kept: 168h by default, at least 1s.
+	Retention lease.Duration `json:"retention,omitempty"`
+	// HoldAfter is how long a request for several units waits before freed capacity is held for it. The default is 15s.
+	HoldAfter  lease.Duration `json:"hold_after,omitempty"`
+	Pools      []Pool         `json:"pools"`
+	Quotas     []Quota        `json:"quotas,omitempty"`
+	Identities []Identity     `json:"identities,omitempty"`
+	// Readiness records what Leasehold cannot observe by itself.
+	Readiness Readiness `json:"readiness,omitzero"`
+}
+
+// Pool is a named budget of slots.
+type Pool struct {
+	Name lease.PoolName `json:"name"`
+	// Slots is how many workers may exist at once. 0 drains the pool. A file has to state it.
+	Slots int `json:"slots"`
+	// Reopen is proof by default. It cannot change while the pool has leases.
+	Reopen lease.Reopen `json:"reopen,omitempty"`
+	// TTL is the ttl of a request that names none. The default is 30s.
+	TTL lease.Duration `json:"ttl,omitempty"`
+	// WhenFull is queue by default.
+	WhenFull WhenFull `json:"when_full,omitempty"`
+	// Placement is none by default. Only a release pool can place leases on workers.
+	Placement Placement `json:"placement,omitempty"`
+	// Owner is who is paged for this pool.
+	Owner string `json:"owner,omitempty"`
+	// A proof pool needs a receipt key, and a witness key unless it has provisioners. No key may be both.
+	ReceiptKeys []verify.PublicKey `json:"receipt_keys,omitempty"`
+	WitnessKeys []verify.PublicKey `json:"witness_keys,omitempty"`
+	// ApproverKeys, if there are any, make unfreezing take the signatures of two of them.
+	ApproverKeys []verify.PublicKey `json:"approver_keys,omitempty"`
+	Workers      Workers            `json:"workers,omitzero"`
+	Launch       Launch             `json:"launch,omitzero"`
+	// Provisioners are tried in order. With none, the holder launches its own worker. Proof pools only.
+	Provisioners []Provisioner `json:"provisioners,omitempty"`
+	// Signer signs the receipts of a pool with provisioners, which needs one.
+	Signer Signer `json:"signer,omitzero"`
+	// SecretsDir has a directory for each tenant, with a file for each secret.
+	SecretsDir string `json:"secrets_dir,omitempty"`
+}
+
+// Workers tunes the registry of a pool that places leases on workers.
+type Workers struct {
+	// HeartbeatTimeout is how long a worker stays eligible without a heartbeat. The default is 30s.
+	HeartbeatTimeout lease.Duration `json:"heartbeat_timeout,omitempty"`
+	// CircuitFailures failures in a row open a worker's circuit. The default is 3.
+	CircuitFailures int `json:"circuit_failures,omitempty"`
+	// CircuitCooldown is how long it stays open before a trial lease. The default is 30s.
+	CircuitCooldown lease.Duration `json:"circuit_cooldown,omitempty"`
+}
+
+// Any, as the tenant or the workspace of a quota, stands for each one that no other quota names.
+const Any = "*"
+
+// Quota limits use across all pools. It is the platform's when it names nothing. Otherwise it
+// names a tenant, a tenant and a workspace, a provider, or a runtime.
+type Quota struct {
+	Tenant    lease.Tenant    `json:"tenant,omitempty"`
+	Workspace lease.Workspace `json:"workspace,omitempty"`
+	Provider  lease.Provider  `json:"provider,omitempty"`
+	Runtime   lease.Runtime   `json:"runtime,omitempty"`
+	// Active is in units and Queued in leases. Nil is unlimited, and 0 is none.
+	// A provider or a runtime has no Queued.
+	Active *int `json:"active,omitempty"`
+	Queued *int `json:"queued,omitempty"`
+	// WhenFull is queue by default.
+	WhenFull WhenFull `json:"when_full,omitempty"`
+	// Weight is a tenant's share of contended capacity: 1 by default, at most 1,000,000.
+	Weight int `json:"weight,omitempty"`
+	// Residency is where a tenant's work may run. Empty is anywhere.
+	Residency []lease.Region `json:"residency,omitempty"`
+}

@@ -1,0 +1,73 @@
+package config
+
+import "github.com/leasehold-dev/leasehold/lease"
+
+// Grant lets an identity use one group of routes.
+type Grant string
+
+// The grants. Each reaches its own routes only, except that GrantRecover may also renew, retire
+// and fail what it recovered.
+const (
+	GrantRead      Grant = "read"
+	GrantAcquire   Grant = "acquire"
+	GrantDeployed  Grant = "deployed"
+	GrantProvision Grant = "provision"
+	GrantWorker    Grant = "worker"
+	GrantRecover   Grant = "recover"
+	GrantFreeze    Grant = "freeze"
+)
+
+// Grants lists every grant.
+func Grants() []Grant {
+	return []Grant{GrantRead, GrantAcquire, GrantDeployed, GrantProvision, GrantWorker, GrantRecover, GrantFreeze}
+}
+
+// Identity is a caller of the HTTP API, known by a bearer token, a client certificate or either.
+type Identity struct {
+	Name lease.Actor `json:"name"`
+	// TokenSHA256 is the hash of its bearer token.
+	TokenSHA256 lease.Digest `json:"token_sha256,omitempty"`
+	// CertName is the common name, or a DNS or URI name, of its client certificate.
+	CertName string  `json:"cert_name,omitempty"`
+	Grants   []Grant `json:"grants"`
+	// Pools confines it. Empty is every pool.
+	Pools []lease.PoolName `json:"pools,omitempty"`
+	// Tenant and Workspace confine it. With no tenant it may name any.
+	Tenant    lease.Tenant    `json:"tenant,omitempty"`
+	Workspace lease.Workspace `json:"workspace,omitempty"`
+	Limits    Limits          `json:"limits,omitzero"`
+}
+
+// Limits bounds what one identity may ask of one replica.
+type Limits struct {
+	// Rate is in requests a second, with bursts of twice that. The default is 2,000.
+	Rate int `json:"rate,omitempty"`
+	// Waits is how many of its requests may wait at once. The default is 10,000.
+	Waits int `json:"waits,omitempty"`
+	// Streams is how many event streams it may have open. The default is 32.
+	Streams int `json:"streams,omitempty"`
+}
+
+// Readiness is what the people who run an installation have put on record.
+type Readiness struct {
+	// Runbook and Alerts say where the runbook is and where the alert rules are loaded.
+	Runbook string `json:"runbook,omitempty"`
+	Alerts  string `json:"alerts,omitempty"`
+	// LaunchPath says who checked that outside controllers acquire before they launch.
+	LaunchPath SignOff  `json:"launch_path,omitzero"`
+	SignOffs   SignOffs `json:"sign_offs,omitzero"`
+}
+
+// SignOffs are the four reviews that production needs.
+type SignOffs struct {
+	Security    SignOff `json:"security,omitzero"`
+	Runtime     SignOff `json:"runtime,omitzero"`
+	Reliability SignOff `json:"reliability,omitzero"`
+	Cost        SignOff `json:"cost,omitzero"`
+}
+
+// SignOff is who agreed, and on which day (2006-01-02).
+type SignOff struct {
+	By   string `json:"by"`
+	Date string `json:"date"`
+}

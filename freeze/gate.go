@@ -1,0 +1,65 @@
+package freeze
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Gate is a freeze key and its permit, as read from etcd. A missing key has revision 0.
+type Gate struct {
+	Value          []byte
+	Revision       int64
+	PermitRevision int64
+}
+
+// Open reports whether the gate lets work start. The value plays no part in that.
+func (g Gate) Open() bool { return g.Revision != 0 && g.Revision == g.PermitRevision }
+
+// Status reads the gate. Whatever was written to the key by hand counts as an operator's freeze.
+func (g Gate) Status() Status {
+	if g.Open() {
+		return Status{Revision: g.Revision}
+	}
+	causes, ok := g.recorded()
+	if !ok {
+		causes = []Cause{g.causeByHand()}
+	}
+	return Status{Frozen: true, Causes: causes, Revision: g.Revision}
+}
+
+// ByHand reports whether the gate was closed by a direct write, which left no cause and no event.
+func (g Gate) ByHand() bool {
+	if g.Open() {
+		return false
+	}
+	_, ok := g.recorded()
+	return !ok
+}
+
+func (g Gate) recorded() ([]Cause, bool) {
+	var stored Status
+	if json.Unmarshal(g.Value, &stored) != nil || !stored.Frozen || len(stored.Causes) == 0 || len(stored.Causes) > maxCauses {
+		return nil, false
+	}
+	return stored.Causes, !slices.ContainsFunc(stored.Causes, func(c Cause) bool { return !c.Reason.Valid() })
+}
+
+func (g Gate) causeByHand() Cause {
+	cause := Cause{Reason: Operator, By: "a direct write to etcd"}
+	switch {
+	case g.Revision == 0:
+		cause.Note = "the freeze key was deleted"
+	case g.PermitRevision == 0 || g.PermitRevision > g.Revision:
+		cause.Note = "the permit was changed or deleted"
+	default:
+		cause.Note = fmt.Sprintf("the freeze key was set to %.200q", strings.TrimSpace(string(g.Value)))
+		named := Cause{Reason: Reason(g.Value)}
+		_ = json.Unmarshal(g.Value, &named) // Text that is not JSON may be a bare reason.
+		if reason, err := ParseReason(string(named.Reason)); err == nil {
+			cause.Reason = reason
+		}
+	}
+	return cause
+}

@@ -1,0 +1,26 @@
+// Package enum checks text against a closed list of values.
+package enum
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Parse returns the value that text names, in any letter case. Its error lists the choices.
+func Parse[T ~string](what, text string, values []T) (T, error) {
+	for _, value := range values {
+		if strings.EqualFold(strings.TrimSpace(text), string(value)) {
+			return value, nil
+		}
+	}
+	return "", fmt.Errorf("%s %.64q is not one of %s", what, text, List(values))
+}
+
+// List joins values for a message.
+func List[T ~string](values []T) string {
+	names := make([]string, len(values))
+	for i, value := range values {
+		names[i] = string(value)
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,84 @@
+package lease
+
+import "time"
+
+// EventKind is what changed.
+type EventKind string
+
+// What happens to a lease.
+const (
+	EventQueued        EventKind = "queued"
+	EventOffered       EventKind = "offered"
+	EventOfferReturned EventKind = "offer_returned"
+	EventAdmitted      EventKind = "admitted"
+	EventLapsed        EventKind = "lapsed"
+	EventResumed       EventKind = "resumed"
+	EventRecovered     EventKind = "recovered"
+	EventFailed        EventKind = "failed"
+	// EventWithdrawn ends a lease that was never held: a waiter, or an offer that nobody collected.
+	EventWithdrawn EventKind = "withdrawn"
+	EventReleased  EventKind = "released"
+	EventRetired   EventKind = "retired"
+	EventExpired   EventKind = "expired"
+	EventAttested  EventKind = "attested"
+)
+
+// What happens to a lease's run.
+const (
+	EventRunNamed     EventKind = "run_named"
+	EventRunRefused   EventKind = "run_refused"
+	EventRunStarted   EventKind = "run_started"
+	EventRunEnded     EventKind = "run_ended"
+	EventLaunchFailed EventKind = "launch_failed"
+	EventStopAsked    EventKind = "stop_asked"
+	// EventProgress is any other stored step of a launch or a retirement.
+	EventProgress EventKind = "progress"
+)
+
+// What happens to a worker, a pool or the installation.
+const (
+	EventWorkerRegistered EventKind = "worker_registered"
+	EventWorkerChanged    EventKind = "worker_changed"
+	EventWorkerRemoved    EventKind = "worker_removed"
+	EventFrozen           EventKind = "frozen"
+	EventRepaired         EventKind = "repaired"
+	EventReconciled       EventKind = "reconciled"
+	EventApproved         EventKind = "approved"
+	EventUnfrozen         EventKind = "unfrozen"
+	EventConfigApplied    EventKind = "config_applied"
+	EventDenied           EventKind = "denied"
+)
+
+// EndsHold reports whether the event ends a lease that had been held.
+func (k EventKind) EndsHold() bool {
+	return k == EventReleased || k == EventRetired || k == EventExpired || k == EventAttested
+}
+
+// Event is one change of state, stored in the same Txn as the change.
+type Event struct {
+	// Cursor resumes a list or a stream after this event.
+	Cursor Cursor `json:"cursor,omitempty"`
+	// Revision is the etcd revision of the change. For a claim it is the fence.
+	Revision int64     `json:"revision,omitempty"`
+	At       time.Time `json:"at,omitzero"`
+	Kind     EventKind `json:"kind"`
+	// Pool is empty for what belongs to no one pool.
+	Pool PoolName `json:"pool,omitempty"`
+	Scope
+	By Actor `json:"by"`
+	// Reason is a [Reason], or for a freeze the freeze's reason. Note is for operators only.
+	Reason Reason `json:"reason,omitempty"`
+	Note   string `json:"note,omitempty"`
+
+	Lease ID `json:"lease,omitempty"`
+	// State is the lease's state after the change.
+	State   State  `json:"state,omitempty"`
+	Job     string `json:"job,omitempty"`
+	Attempt int    `json:"attempt,omitempty"`
+	// Plan is empty for the default plan.
+	Plan       string      `json:"plan,omitempty"`
+	Slot       *int        `json:"slot,omitempty"`
+	Generation *Generation `json:"generation,omitempty"`
+	Worker     WorkerID    `json:"worker,omitempty"`
+	Run        RunID       `json:"run,omitempty"`
+}

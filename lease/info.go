@@ -1,0 +1,140 @@
+package lease
+
+import "time"
+
+// State is where a lease stands.
+type State string
+
+// The states of a lease.
+const (
+	// StateQueued waits in line and holds nothing.
+	StateQueued State = "queued"
+	// StateOffered has a slot of a proof pool set aside, which its next renewal collects.
+	StateOffered State = "offered"
+	// StateHeld holds a slot.
+	StateHeld State = "held"
+	// StateLapsed holds a slot of a proof pool, but its holder has gone silent.
+	StateLapsed State = "lapsed"
+	// StateFailed holds a slot that only an operator's reconciliation can clear.
+	StateFailed State = "failed"
+	// StateEnded holds nothing and never will.
+	StateEnded State = "ended"
+)
+
+// States lists every state of a lease.
+func States() []State { return []State{StateQueued, StateOffered, StateHeld, StateLapsed, StateFailed, StateEnded} }
+
+// Occupies reports whether a lease in this state keeps a slot closed and counts against quotas.
+func (s State) Occupies() bool { return s != StateQueued && s != StateEnded }
+
+// Waits reports whether a lease in this state has yet to be held.
+func (s State) Waits() bool { return s == StateQueued || s == StateOffered }
+
+// Decision is the answer to an ask.
+type Decision string
+
+// The four decisions.
+const (
+	// DecisionAdmitted has a slot, and a worker where the pool places leases on workers.
+	DecisionAdmitted Decision = "admitted"
+	// DecisionQueued waits for a quota or for capacity that can recover.
+	DecisionQueued Decision = "queued"
+	// DecisionRejected is invalid, can never fit, is over a quota that does not queue, or found its queue full.
+	DecisionRejected Decision = "rejected"
+	// DecisionDeferred found no free slot or worker, with queueing off.
+	DecisionDeferred Decision = "deferred"
+)
+
+// Outcome is how the work went, as its holder reports on release. Empty is no report.
+type Outcome string
+
+// The outcomes. Repeated failures open a worker's circuit.
+const (
+	Success Outcome = "success"
+	Failure Outcome = "failure"
+)
+
+// Outcomes lists every outcome.
+func Outcomes() []Outcome { return []Outcome{Success, Failure} }
+
+// Validate refuses an outcome that is neither listed nor empty.
+func (o Outcome) Validate() error { return checkChoice("outcome", o, Outcomes) }
+
+// Info is what may be shown of a lease. It holds no secret.
+type Info struct {
+	ID       ID       `json:"id"`
+	Pool     PoolName `json:"pool"`
+	State    State    `json:"state"`
+	Decision Decision `json:"decision"`
+	// Reason is stable, for programs. Message says the same to a person, and is safe to show a tenant.
+	Reason  Reason `json:"reason"`
+	Message string `json:"message"`
+	Scope
+	Plan    string `json:"plan"`
+	Job     string `json:"job"`
+	Attempt int    `json:"attempt"`
+	// Position starts at 1 among the tenant's own waiters in the pool. It is 0 for a lease that is not queued.
+	Position int `json:"position,omitempty"`
+	// Slot and Generation are nil until a slot is claimed.
+	Slot       *int        `json:"slot,omitempty"`
+	Generation *Generation `json:"generation,omitempty"`
+	Fence      Fence       `json:"fence,omitempty"`
+	TTL        Duration    `json:"ttl"`
+	// Reopen says whether the slot is given back by a release or by proof.
+	Reopen Reopen `json:"reopen"`
+	// Provisioned is set when the pool's provisioners hold the lease, so that the asker need not stay.
+	Provisioned bool `json:"provisioned,omitempty"`
+
+	Class     Class        `json:"class"`
+	Units     int          `json:"units"`
+	Priority  int          `json:"priority"`
+	Provider  Provider     `json:"provider,omitempty"`
+	Runtime   Runtime      `json:"runtime,omitempty"`
+	Region    Region       `json:"region,omitempty"`
+	Residency []Region     `json:"residency,omitempty"`
+	Hints     Values       `json:"hints,omitempty"`
+	Secrets   []SecretName `json:"secrets,omitempty"`
+
+	Worker   WorkerID `json:"worker,omitempty"`
+	Run      RunID    `json:"run,omitempty"`
+	RunState RunState `json:"run_state,omitempty"`
+	// FailedLaunches counts the tries spent. A refusal for capacity spends none.
+	FailedLaunches int `json:"failed_launches"`
+	// LaunchAfter is when the next launch is due.
+	LaunchAfter time.Time `json:"launch_after,omitzero"`
+	// Volumes names the worker's volumes that are not yet known to be deleted.
+	Volumes []VolumeID `json:"volumes,omitempty"`
+
+	// Holder asked for the lease, or recovered it last.
+	Holder     Actor     `json:"holder,omitempty"`
+	AskedAt    time.Time `json:"asked_at"`
+	AdmittedAt time.Time `json:"admitted_at,omitzero"`
+	EndedAt    time.Time `json:"ended_at,omitzero"`
+	Outcome    Outcome   `json:"outcome,omitempty"`
+	// Evidence and Receipt are what reopened the slot of a retired lease, and the receipt's digest.
+	Evidence *Evidence `json:"evidence,omitempty"`
+	Receipt  Digest    `json:"receipt_digest,omitempty"`
+
+	// Repeated is set on the answer to a call that had succeeded before, such as a resent ask.
+	Repeated bool `json:"-"`
+}
+
+// VolumeID names a worker's disk or scratch directory.
+type VolumeID string
+
+// RunState is what is known of the run that was named last.
+type RunState string
+
+// The states of a run.
+const (
+	// RunNamed was launched, or may have been, and has not started.
+	RunNamed RunState = "named"
+	// RunRefused found no capacity.
+	RunRefused RunState = "refused"
+	// RunOverdue did not start in time. It spent a try, and has to end before another is named.
+	RunOverdue RunState = "overdue"
+	// RunStarted is up.
+	RunStarted RunState = "started"
+	// RunEnded is over.
+	RunEnded RunState = "ended"
+)

@@ -1,0 +1,91 @@
+package lease
+
+import (
+	"time"
+
+	"github.com/leasehold-dev/leasehold/freeze"
+)
+
+// Reopen is how a pool's slots come back.
+type Reopen string
+
+// The two kinds of pool.
+const (
+	// ReopenProof needs a signed receipt and a worker proof. A silent holder lapses and keeps its slot.
+	ReopenProof Reopen = "proof"
+	// ReopenRelease takes the holder's word. A silent holder expires after its ttl.
+	ReopenRelease Reopen = "release"
+)
+
+// PoolInfo is a pool at a glance.
+type PoolInfo struct {
+	Name  PoolName `json:"name"`
+	Slots int      `json:"slots"`
+	// Held counts the slots that are not open. It can exceed Slots after the pool shrank.
+	Held int `json:"held"`
+	// Queued, Lapsed, Failed and WaitingForCapacity count only the leases that the caller may see.
+	Queued             int `json:"queued"`
+	Lapsed             int `json:"lapsed"`
+	Failed             int `json:"failed"`
+	WaitingForCapacity int `json:"waiting_for_capacity"`
+
+	Frozen       bool          `json:"frozen"`
+	FreezeReason freeze.Reason `json:"freeze_reason,omitempty"`
+	// Freeze is the pool's own freeze and AllPoolsFreeze the one above it. Each is nil while open.
+	// A tenant is told only reasons and times.
+	Freeze         *freeze.Status `json:"freeze,omitempty"`
+	AllPoolsFreeze *freeze.Status `json:"all_pools_freeze,omitempty"`
+
+	Reopen Reopen   `json:"reopen"`
+	TTL    Duration `json:"ttl"`
+	Owner  string   `json:"owner,omitempty"`
+	// Provisioned pools launch their own workers. Placed pools put each lease on a registered worker.
+	Provisioned bool `json:"provisioned,omitempty"`
+	Placed      bool `json:"placed,omitempty"`
+	// NeedsApproval is set when unfreezing takes the signatures of two approvers.
+	NeedsApproval bool `json:"needs_approval,omitempty"`
+}
+
+// SlotInfo is one slot that has been used. A slot that another tenant holds shows only that it is closed.
+type SlotInfo struct {
+	Pool       PoolName   `json:"pool"`
+	Slot       int        `json:"slot"`
+	Generation Generation `json:"generation"`
+	Open       bool       `json:"open"`
+	Lease      ID         `json:"lease,omitempty"`
+	State      State      `json:"state,omitempty"`
+	Reason     Reason     `json:"reason,omitempty"`
+	Tenant     Tenant     `json:"tenant,omitempty"`
+	Job        string     `json:"job,omitempty"`
+	Since      time.Time  `json:"since,omitzero"`
+}
+
+// QuotaUse is how much of one quota is in use. The fields that are set name the quota; with none
+// set it is the platform's.
+type QuotaUse struct {
+	Tenant    Tenant    `json:"tenant,omitempty"`
+	Workspace Workspace `json:"workspace,omitempty"`
+	Provider  Provider  `json:"provider,omitempty"`
+	Runtime   Runtime   `json:"runtime,omitempty"`
+	// Active is in units and Queued in leases. A nil limit is unlimited.
+	Active      int  `json:"active"`
+	ActiveLimit *int `json:"active_limit,omitempty"`
+	Queued      int  `json:"queued"`
+	QueuedLimit *int `json:"queued_limit,omitempty"`
+	Weight      int  `json:"weight,omitempty"`
+}
+
+// Snapshot is the ledger at one revision, as far as the caller may see it.
+type Snapshot struct {
+	Scope
+	Revision int64      `json:"revision"`
+	At       time.Time  `json:"at"`
+	Pools    []PoolInfo `json:"pools"`
+	Quotas   []QuotaUse `json:"quotas"`
+	// Slots, Leases and Workers each stop at the filter's limit, and Truncated says that one did.
+	// Leases has holders first, then waiters in their tenants' order.
+	Slots     []SlotInfo   `json:"slots"`
+	Leases    []Info       `json:"leases"`
+	Workers   []WorkerInfo `json:"workers"`
+	Truncated bool         `json:"truncated,omitempty"`
+}

@@ -1,0 +1,103 @@
+package lease
+
+// Reason is a stable word for why a lease stands where it does, or why a call was refused.
+type Reason string
+
+// Why a request waits, or is refused for want of room.
+const (
+	ReasonPlatformQuota  Reason = "platform_quota"
+	ReasonTenantQuota    Reason = "tenant_quota"
+	ReasonWorkspaceQuota Reason = "workspace_quota"
+	ReasonProviderCap    Reason = "provider_cap"
+	ReasonRuntimeCap     Reason = "runtime_cap"
+	ReasonPoolFull       Reason = "pool_full"
+	ReasonNoWorker       Reason = "no_worker"
+	ReasonQueueFull      Reason = "queue_full"
+	ReasonPoolFrozen     Reason = "pool_frozen"
+	ReasonNextInLine     Reason = "next_in_line"
+)
+
+// Where a lease with a slot stands.
+const (
+	ReasonAdmitted           Reason = "admitted"
+	ReasonOffered            Reason = "offered"
+	ReasonHolderSilent       Reason = "holder_silent"
+	ReasonWaitingForCapacity Reason = "waiting_for_capacity"
+	ReasonLaunchFailed       Reason = "launch_failed"
+	ReasonLaunchExhausted    Reason = "launch_exhausted"
+	ReasonWaitingForVolume   Reason = "waiting_for_volume"
+	ReasonNeedsReconciling   Reason = "needs_reconciling"
+)
+
+// How a lease ended.
+const (
+	ReasonReleased  Reason = "released"
+	ReasonRetired   Reason = "retired"
+	ReasonExpired   Reason = "expired"
+	ReasonCancelled Reason = "cancelled"
+	ReasonAttested  Reason = "attested"
+)
+
+// Why a call was refused.
+const (
+	ReasonInvalid           Reason = "invalid"
+	ReasonScopeRequired     Reason = "scope_required"
+	ReasonResidency         Reason = "residency"
+	ReasonNotFound          Reason = "not_found"
+	ReasonPoolNotServed     Reason = "pool_not_served"
+	ReasonUnauthenticated   Reason = "unauthenticated"
+	ReasonNoGrant           Reason = "no_grant"
+	ReasonWrongSecret       Reason = "wrong_secret"
+	ReasonReplay            Reason = "replay"
+	ReasonLeaseEnded        Reason = "lease_ended"
+	ReasonWrongState        Reason = "wrong_state"
+	ReasonRunEnded          Reason = "run_ended"
+	ReasonRunUnsettled      Reason = "run_unsettled"
+	ReasonDeployedElsewhere Reason = "deployed_elsewhere"
+	ReasonEvidenceRefused   Reason = "evidence_refused"
+	ReasonTooLarge          Reason = "too_large"
+	ReasonRateLimited       Reason = "rate_limited"
+	ReasonOverloaded        Reason = "overloaded"
+	ReasonUnreachable       Reason = "unreachable"
+	ReasonUnsettled         Reason = "unsettled"
+	ReasonStoreFull         Reason = "store_full"
+	ReasonStoreRefused      Reason = "store_refused"
+	ReasonConfig            Reason = "config"
+	ReasonInternal          Reason = "internal"
+)
+
+var messages = map[Reason]string{
+	ReasonPlatformQuota:  "the platform's quota is in use",
+	ReasonTenantQuota:    "the tenant's quota is in use",
+	ReasonWorkspaceQuota: "the workspace's quota is in use",
+	ReasonProviderCap:    "the cap on the requested provider is reached",
+	ReasonRuntimeCap:     "the cap on the requested runtime is reached",
+	ReasonPoolFull:       "every slot of the pool is taken",
+	ReasonNoWorker:       "no eligible worker has room",
+	ReasonQueueFull:      "the queue is full",
+	ReasonPoolFrozen:     "the pool is frozen until an operator reconciles and unfreezes it",
+	ReasonNextInLine:     "there is room, and it is being granted in order",
+
+	ReasonAdmitted:           "the lease holds a slot",
+	ReasonOffered:            "a slot is on offer: renew to collect it",
+	ReasonHolderSilent:       "the holder stopped renewing; the slot stays closed until there is proof that its worker is gone",
+	ReasonWaitingForCapacity: "waiting for capacity: the lease keeps its slot, and no launch try is spent",
+	ReasonLaunchFailed:       "a launch failed, and will be tried again",
+	ReasonLaunchExhausted:    "every launch try is spent",
+	ReasonWaitingForVolume:   "the worker is gone, and its volume is still being deleted",
+	ReasonNeedsReconciling:   "the worker's fate is in doubt; an operator has to reconcile the pool",
+
+	ReasonReleased:  "the holder released the slot",
+	ReasonRetired:   "the worker was proven gone, and the slot reopened",
+	ReasonExpired:   "the lease was not renewed within its ttl",
+	ReasonCancelled: "the request was cancelled",
+	ReasonAttested:  "an operator attested that the worker is gone",
+}
+
+// Message says the reason in words that are safe to show any tenant.
+func (r Reason) Message() string {
+	if message, ok := messages[r]; ok {
+		return message
+	}
+	return string(r)
+}

@@ -1,0 +1,165 @@
+package lease
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/leasehold-dev/leasehold/internal/enum"
+)
+
+// Class is a kind of workload. Workers can be limited to some classes.
+type Class string
+
+// The workload classes.
+const (
+	ClassInteractive   Class = "interactive"
+	ClassWorkflowPhase Class = "workflow_phase"
+	ClassRuntimeSpawn  Class = "runtime_spawn"
+	ClassProviderPhase Class = "provider_phase"
+	ClassMaintenance   Class = "maintenance"
+	ClassEvidence      Class = "evidence"
+)
+
+// Classes lists every workload class.
+func Classes() []Class {
+	return []Class{ClassInteractive, ClassWorkflowPhase, ClassRuntimeSpawn, ClassProviderPhase, ClassMaintenance, ClassEvidence}
+}
+
+// Values is the caller's own data: a JSON object that is stored and passed on, never interpreted.
+type Values map[string]json.RawMessage
+
+// TextValues makes Values whose entries are all strings.
+func TextValues(texts map[string]string) Values {
+	if len(texts) == 0 {
+		return nil
+	}
+	values := make(Values, len(texts))
+	for name, text := range texts {
+		values[name], _ = json.Marshal(text) // A string always marshals.
+	}
+	return values
+}
+
+// Text returns an entry for display: a string as it is, anything else as JSON.
+func (v Values) Text(name string) string {
+	var text string
+	if bytes.HasPrefix(v[name], []byte(`"`)) && json.Unmarshal(v[name], &text) == nil {
+		return text
+	}
+	return string(v[name])
+}
+
+func (v Values) check(field string) error {
+	if len(v) == 0 {
+		return nil
+	}
+	if len(v) > MaxListLength {
+		return Invalid("%s has more than the limit of %d entries", field, MaxListLength)
+	}
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(v); err != nil {
+		return Invalid("%s holds a value that is not JSON", field)
+	}
+	if encoded.Len() > MaxBodyBytes {
+		return Invalid("%s is larger than the limit of %d bytes", field, MaxBodyBytes)
+	}
+	return nil
+}
+
+// Request asks for one slot for one job attempt. Only Pool and Job are needed.
+type Request struct {
+	Pool PoolName `json:"pool"`
+	// Job and Attempt (default 1) get one slot at most in their pool and scope, also after they ended.
+	Job     string `json:"job"`
+	Attempt int    `json:"attempt,omitempty"`
+	// Plan gets one slot at most, too. The default is the job, "#" and the attempt.
+	Plan string `json:"plan,omitempty"`
+	// Tenant and Workspace are needed in SaaS mode. Local mode fills them in.
+	Tenant    Tenant    `json:"tenant,omitempty"`
+	Workspace Workspace `json:"workspace,omitempty"`
+	// Class is workflow_phase by default.
+	Class Class `json:"class,omitempty"`
+	// Units (default 1) count against quotas and worker capacity. The lease takes one slot regardless.
+	Units int `json:"units,omitempty"`
+	// Priority orders a tenant's own waiters, highest first.
+	Priority int      `json:"priority,omitempty"`
+	Provider Provider `json:"provider,omitempty"`
+	Runtime  Runtime  `json:"runtime,omitempty"`
+	// Region is a preference. Residency is a constraint, which the tenant's policy may narrow.
+	Region    Region   `json:"region,omitempty"`
+	Residency []Region `json:"residency,omitempty"`
+	// TTL is how long the lease lasts without a renewal. The default is the pool's.
+	TTL Duration `json:"ttl,omitempty"`
+	// Queue set to false asks for a refusal in place of a wait.
+	Queue *bool `json:"queue,omitempty"`
+	// Hints, such as a budget or resources, are stored and shown. They decide nothing.
+	Hints Values `json:"hints,omitempty"`
+	// Params go to the provisioner as data.
+	Params Values `json:"params,omitempty"`
+	// Secrets names the tenant's secrets that the provisioner hands to the worker.
+	Secrets []SecretName `json:"secrets,omitempty"`
+}
+
+// DefaultPlan returns the plan of a job attempt that names none.
+func DefaultPlan(job string, attempt int) string { return job + "#" + strconv.Itoa(attempt) }
+
+// Queues reports whether the request is willing to wait.
+func (r Request) Queues() bool { return r.Queue == nil || *r.Queue }
+
+// Validate returns an error that names the first field that is wrong.
+func (r Request) Validate() error {
+	return cmp.Or(
+		CheckName("pool", r.Pool),
+		CheckText("job", r.Job),
+		checkRange("attempt", r.Attempt, 0, math.MaxInt32),
+		r.checkPlan(),
+		checkOptionalName("tenant", r.Tenant),
+		checkOptionalName("workspace", r.Workspace),
+		checkChoice("class", r.Class, Classes),
+		checkRange("units", r.Units, 0, MaxUnits),
+		checkRange("priority", r.Priority, math.MinInt32, math.MaxInt32),
+		checkOptionalName("provider", r.Provider),
+		checkOptionalName("runtime", r.Runtime),
+		checkOptionalName("region", r.Region),
+		checkNames("residency", r.Residency),
+		r.checkTTL(),
+		r.Hints.check("hints"),
+		r.Params.check("params"),
+		checkNames("secrets", r.Secrets),
+	)
+}
+
+func (r Request) checkPlan() error {
+	if r.Plan == "" {
+		return nil
+	}
+	return CheckText("plan", r.Plan)
+}
+
+func (r Request) checkTTL() error {
+	if ttl := r.TTL.Std(); ttl != 0 && (ttl < MinTTL || ttl > MaxTTL) {
+		return Invalid("ttl %s is outside the limits of 1s to 24h", ttl)
+	}
+	return nil
+}
+
+func checkRange(field string, value, least, most int) error {
+	if value < least || value > most {
+		return Invalid("%s %d is outside the limits of %d to %d", field, value, least, most)
+	}
+	return nil
+}
+
+// checkChoice lets the empty value pass, which stands for the default.
+func checkChoice[T ~string](field string, value T, choices func() []T) error {
+	if value != "" && !slices.Contains(choices(), value) {
+		return Invalid("%s %.64q is not one of %s", field, value, enum.List(choices()))
+	}
+	return nil
+}

@@ -1,0 +1,98 @@
+package lease
+
+import (
+	"cmp"
+	"math"
+	"time"
+)
+
+// Health is what a worker says of itself.
+type Health string
+
+// A degraded worker is chosen after a healthy one. An unhealthy one is not chosen.
+const (
+	Healthy   Health = "healthy"
+	Degraded  Health = "degraded"
+	Unhealthy Health = "unhealthy"
+)
+
+// Healths lists every health.
+func Healths() []Health { return []Health{Healthy, Degraded, Unhealthy} }
+
+// Circuit says whether a worker's recent failures keep leases away from it.
+type Circuit string
+
+// The states of a circuit.
+const (
+	// CircuitClosed takes leases.
+	CircuitClosed Circuit = "closed"
+	// CircuitOpen takes none until it has cooled down.
+	CircuitOpen Circuit = "open"
+	// CircuitTrial takes one lease, whose outcome closes the circuit or opens it again.
+	CircuitTrial Circuit = "trial"
+)
+
+// Worker is what a worker registers. An empty list allows any.
+type Worker struct {
+	// Capacity is in units.
+	Capacity  int        `json:"capacity"`
+	Regions   []Region   `json:"regions,omitempty"`
+	Providers []Provider `json:"providers,omitempty"`
+	Runtimes  []Runtime  `json:"runtimes,omitempty"`
+	Classes   []Class    `json:"classes,omitempty"`
+	// Tenants is the worker's affinity: it serves only these, and they prefer it.
+	Tenants       []Tenant `json:"tenants,omitempty"`
+	DeniedTenants []Tenant `json:"denied_tenants,omitempty"`
+	// Health is healthy by default.
+	Health Health `json:"health,omitempty"`
+	// Isolation is stored and shown to operators. It decides nothing.
+	Isolation Values `json:"isolation,omitempty"`
+}
+
+// Validate returns an error that names the first field that is wrong.
+func (w Worker) Validate() error {
+	err := cmp.Or(
+		checkRange("capacity", w.Capacity, 0, MaxUnits),
+		checkNames("regions", w.Regions),
+		checkNames("providers", w.Providers),
+		checkNames("runtimes", w.Runtimes),
+		checkNames("classes", w.Classes),
+		checkNames("tenants", w.Tenants),
+		checkNames("denied_tenants", w.DeniedTenants),
+		checkChoice("health", w.Health, Healths),
+		w.Isolation.check("isolation"),
+	)
+	for _, class := range w.Classes {
+		err = cmp.Or(err, checkChoice("class", class, Classes))
+	}
+	return err
+}
+
+// Heartbeat keeps a worker eligible.
+type Heartbeat struct {
+	// Health stays as it was when empty.
+	Health Health `json:"health,omitempty"`
+	// QueueDepth is the work that waits inside the worker.
+	QueueDepth int `json:"queue_depth,omitempty"`
+}
+
+// Validate returns an error that names the first field that is wrong.
+func (h Heartbeat) Validate() error {
+	return cmp.Or(checkChoice("health", h.Health, Healths), checkRange("queue_depth", h.QueueDepth, 0, math.MaxInt32))
+}
+
+// WorkerInfo is a registered worker as operators see it.
+type WorkerInfo struct {
+	ID   WorkerID `json:"id"`
+	Pool PoolName `json:"pool"`
+	Worker
+	// Used is the units of the leases placed on it.
+	Used       int `json:"used"`
+	QueueDepth int `json:"queue_depth"`
+	// Failures counts those reported since the last success.
+	Failures int     `json:"failures"`
+	Circuit  Circuit `json:"circuit"`
+	// Silent is set while heartbeats are overdue.
+	Silent       bool      `json:"silent"`
+	RegisteredAt time.Time `json:"registered_at"`
+}

@@ -1,0 +1,4 @@
+package verify
+
+// PublicKey is a pinned key.
+type PublicKey struct{ der string }
