@@ -1,0 +1,156 @@
+package provision
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// Provisioner launches and ends workers, under the contract in the package's documentation.
+// Its methods are called concurrently, from several replicas, and return when ctx ends.
+type Provisioner interface {
+	// Location says where this provisioner can see workers.
+	Location(ctx context.Context) (Location, error)
+	// Launch makes the run's one worker, or finds it. The observation names the worker.
+	Launch(ctx context.Context, launch Launch) (Observation, error)
+	// Observe reports on a run's worker and on its volumes, every one in ref included. It changes nothing.
+	Observe(ctx context.Context, ref Ref) (Observation, error)
+	// Terminate moves a run's worker and volumes towards their end. The caller repeats it until
+	// Observe shows them gone, because a volume may become deletable only after its worker.
+	Terminate(ctx context.Context, ref Ref) error
+	// List returns the owner's workers and volumes that are not gone. It may lag either way, and
+	// provisioners with the same Location may list each other's.
+	List(ctx context.Context, owner Owner) ([]Resource, error)
+}
+
+// The two definite answers to a launch. Wrap them to give the cause.
+var (
+	// ErrNoCapacity says that there is no room now, and that the token has made nothing.
+	ErrNoCapacity = errors.New("no capacity")
+	// ErrRefused says that the launch failed for another cause, and that the token has made nothing.
+	ErrRefused = errors.New("launch refused")
+)
+
+type (
+	// Mark is the id of one installation. It is a name, as [lease.CheckName] defines it.
+	Mark string
+	// Location is a place from which workers can be seen, such as a host and a directory, or an
+	// account and a region. It is only compared and shown.
+	Location string
+	// VolumeID names a worker's storage.
+	VolumeID string
+)
+
+// Owner is what every resource is marked with.
+type Owner struct {
+	Mark Mark           `json:"mark"`
+	Pool lease.PoolName `json:"pool"`
+}
+
+// Validate returns an error that names the first field that is wrong.
+func (o Owner) Validate() error {
+	return cmp.Or(lease.CheckName("mark", o.Mark), lease.CheckName("pool", o.Pool))
+}
+
+// Ref points at what a run made.
+type Ref struct {
+	Owner
+	// Run is empty only for a listed resource that has lost it.
+	Run lease.RunID `json:"run"`
+	// Worker and Volumes are those seen so far, if any.
+	Worker  lease.WorkerID `json:"worker,omitempty"`
+	Volumes []VolumeID     `json:"volumes,omitempty"`
+}
+
+// Validate returns an error that names the first field that is wrong.
+func (r Ref) Validate() error {
+	if r.Run == "" && (r.Worker != "" || len(r.Volumes) > 0) {
+		return r.Owner.Validate()
+	}
+	return cmp.Or(r.Owner.Validate(), checkRun(r.Run))
+}
+
+// With returns the ref with the ids that an observation adds to it.
+func (r Ref) With(seen Observation) Ref {
+	r.Worker = cmp.Or(r.Worker, seen.Worker)
+	r.Volumes = slices.Clone(r.Volumes)
+	for _, volume := range seen.Volumes {
+		if !slices.Contains(r.Volumes, volume.ID) {
+			r.Volumes = append(r.Volumes, volume.ID)
+		}
+	}
+	return r
+}
+
+// State is what a provisioner sees of a worker.
+type State string
+
+// The states of a worker. Any of them may be skipped.
+const (
+	// NotFound proves nothing.
+	NotFound State = "not_found"
+	// Pending is a worker that exists and has not started.
+	Pending State = "pending"
+	// Running is a worker that has started.
+	Running State = "running"
+	// Finished is a worker that does no more work, but is not yet gone.
+	Finished State = "finished"
+	// Terminated is a worker that is gone for good. Its volumes may remain.
+	Terminated State = "terminated"
+	// NeverCreated is a token that made no worker and never will, because a refusal or Terminate
+	// closed it. A provisioner that cannot close tokens answers NotFound.
+	NeverCreated State = "never_created"
+)
+
+// States lists every state.
+func States() []State {
+	return []State{NotFound, Pending, Running, Finished, Terminated, NeverCreated}
+}
+
+// Observation is one look at a run.
+type Observation struct {
+	State State `json:"state"`
+	// Worker is set unless the state is NotFound or NeverCreated.
+	Worker  lease.WorkerID `json:"worker,omitempty"`
+	Volumes []Volume       `json:"volumes,omitempty"`
+	// ExitStatus is the job's, where it is known. A signal counts as 128 plus its number.
+	ExitStatus *int `json:"exit_status,omitempty"`
+}
+
+// Remaining returns the volumes that are not proven deleted.
+func (o Observation) Remaining() []VolumeID {
+	var ids []VolumeID
+	for _, volume := range o.Volumes {
+		if !volume.Deleted {
+			ids = append(ids, volume.ID)
+		}
+	}
+	return ids
+}
+
+// Volume is the fate of one volume.
+type Volume struct {
+	ID VolumeID `json:"id"`
+	// Deleted is set only on proof, so not while the volume is being deleted.
+	Deleted bool `json:"deleted"`
+}
+
+// Resource is a worker or a volume in a listing. Exactly one of Worker and Volume is set.
+type Resource struct {
+	Lease  lease.ID       `json:"lease,omitempty"`
+	Run    lease.RunID    `json:"run,omitempty"`
+	Worker lease.WorkerID `json:"worker,omitempty"`
+	Volume VolumeID       `json:"volume,omitempty"`
+}
+
+// Ref points at the resource, and at whatever else its run made.
+func (r Resource) Ref(owner Owner) Ref {
+	ref := Ref{Owner: owner, Run: r.Run, Worker: r.Worker}
+	if r.Volume != "" {
+		ref.Volumes = []VolumeID{r.Volume}
+	}
+	return ref
+}
