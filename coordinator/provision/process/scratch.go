@@ -1,0 +1,89 @@
+package process
+
+import (
+	"cmp"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/leasehold-dev/leasehold/coordinator/provision"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// The entries of a scratch directory.
+const (
+	workDir    = "work"
+	tempDir    = "tmp"
+	secretsDir = "secrets"
+	paramsFile = "params.json"
+)
+
+// makeVolume replaces what an interrupted launch left. The marker comes first, so that no scratch
+// directory is ever missing from the listing.
+func (r run) makeVolume(launch provision.Launch) error {
+	if err := cmp.Or(r.removeVolume(), os.MkdirAll(filepath.Dir(r.marker()), 0o700)); err != nil {
+		return err
+	}
+	if err := os.Symlink(string(launch.Lease), r.marker()); err != nil {
+		return err
+	}
+	for _, name := range []string{workDir, tempDir, secretsDir} {
+		if err := os.MkdirAll(filepath.Join(r.scratch(), name), 0o700); err != nil {
+			return err
+		}
+	}
+	for name, secret := range launch.Secrets {
+		if err := os.WriteFile(filepath.Join(r.scratch(), secretsDir, string(name)), []byte(secret.Reveal()), 0o600); err != nil {
+			return err
+		}
+	}
+	if launch.Params == nil {
+		launch.Params = lease.Values{}
+	}
+	params, err := json.Marshal(launch.Params)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(r.scratch(), paramsFile), params, 0o600)
+}
+
+func (r run) variables(launch provision.Launch) map[string]string {
+	env := map[string]string{
+		"LEASEHOLD_LEASE":      string(launch.Lease),
+		"LEASEHOLD_POOL":       string(launch.Pool),
+		"LEASEHOLD_RUN":        string(launch.Run),
+		"LEASEHOLD_TENANT":     string(launch.Scope.Tenant),
+		"LEASEHOLD_WORKSPACE":  string(launch.Scope.Workspace),
+		"LEASEHOLD_JOB":        launch.Job,
+		"LEASEHOLD_ATTEMPT":    strconv.Itoa(launch.Attempt),
+		"LEASEHOLD_SLOT":       strconv.Itoa(launch.Slot),
+		"LEASEHOLD_GENERATION": strconv.FormatInt(int64(launch.Generation), 10),
+		"LEASEHOLD_FENCE":      strconv.FormatInt(int64(launch.Fence), 10),
+		"LEASEHOLD_PARAMS":     filepath.Join(r.scratch(), paramsFile),
+		"LEASEHOLD_SECRETS":    filepath.Join(r.scratch(), secretsDir),
+		"TMPDIR":               filepath.Join(r.scratch(), tempDir),
+		scratchVariable:        r.scratch(),
+	}
+	// A param that a variable cannot hold, or whose variable another param would share, is only in the file.
+	uses := map[string]int{}
+	for name := range launch.Params {
+		uses[paramVariable(name)]++
+	}
+	for name := range launch.Params {
+		if variable, text := paramVariable(name), launch.Params.Text(name); uses[variable] == 1 && !strings.Contains(text, "\x00") {
+			env[variable] = text
+		}
+	}
+	return env
+}
+
+func paramVariable(name string) string {
+	return "LEASEHOLD_PARAM_" + strings.Map(func(r rune) rune {
+		if r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' {
+			return r
+		}
+		return '_'
+	}, strings.ToUpper(name))
+}

@@ -1,0 +1,151 @@
+package process
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+)
+
+const scratchVariable = "LEASEHOLD_SCRATCH"
+
+// proc is one process, as the kernel reports it.
+type proc struct {
+	pid, group, session int
+	// start tells apart the processes that had one id during one boot.
+	start string
+	// dead is a zombie, which may stay for ever under an init that does not reap.
+	dead bool
+}
+
+// leader identifies a worker's supervisor, whose process id is also the id of the session.
+type leader struct {
+	Host  string `json:"host"`
+	Boot  string `json:"boot"`
+	PID   int    `json:"pid"`
+	Start string `json:"start"`
+}
+
+// hostName names the set of processes that this one can see.
+func hostName() (string, error) {
+	host, err := os.Hostname()
+	return host + pidNamespace(), err
+}
+
+func identify(pid int) (leader, error) {
+	host, hostErr := hostName()
+	boot, bootErr := bootID()
+	p, found, err := findProc(pid)
+	if err == nil && !found {
+		err = errors.New("the supervising shell is missing from the process table")
+	}
+	return leader{Host: host, Boot: boot, PID: pid, Start: p.start}, cmp.Or(hostErr, bootErr, err)
+}
+
+// rebooted fails on another host, from which nothing can be said of the leader.
+func (l leader) rebooted() (bool, error) {
+	host, hostErr := hostName()
+	boot, bootErr := bootID()
+	if err := cmp.Or(hostErr, bootErr); err != nil {
+		return false, err
+	}
+	if host != l.Host {
+		return false, fmt.Errorf("the worker was started on %s, and cannot be seen from %s", l.Host, host)
+	}
+	return boot != l.Boot, nil
+}
+
+func (l leader) sessionAlive() (bool, error) {
+	if rebooted, err := l.rebooted(); rebooted || err != nil {
+		return false, err
+	}
+	if p, found, err := findProc(l.PID); err == nil && found && p.start == l.Start && !p.dead {
+		return true, nil
+	}
+	members, _, err := l.members()
+	return len(members) > 0, err
+}
+
+// members returns the live processes of the session, and whether its leader is there to vouch for them.
+func (l leader) members() (members []proc, led bool, err error) {
+	if rebooted, err := l.rebooted(); rebooted || err != nil {
+		return nil, false, err
+	}
+	p, led, err := findProc(l.PID)
+	// The kernel reuses an id only when no process has it as its group or session.
+	if err != nil || led && p.start != l.Start {
+		return nil, false, err
+	}
+	pids, err := allPIDs()
+	if err != nil {
+		return nil, false, err
+	}
+	for _, pid := range pids {
+		p, found, err := findProc(pid)
+		if err != nil && !errors.Is(err, os.ErrPermission) {
+			return nil, false, err
+		}
+		if found && p.session == l.PID && !p.dead {
+			members = append(members, p)
+		}
+	}
+	return members, led, nil
+}
+
+// stop returns nil once the session is empty.
+func (r run) stop(ctx context.Context, l leader, grace time.Duration) error {
+	if r.exitStatus() == nil {
+		if left, err := r.signal(l, syscall.SIGTERM); left == 0 || err != nil {
+			return err
+		}
+		patience, cancel := context.WithTimeout(ctx, grace)
+		defer cancel()
+		// However the wait ends, SIGKILL follows.
+		_ = poll(patience, func() (bool, error) {
+			alive, err := l.sessionAlive()
+			return !alive || r.exitStatus() != nil, err
+		})
+	}
+	left := 0
+	err := poll(ctx, func() (done bool, err error) {
+		left, err = r.signal(l, syscall.SIGKILL)
+		return left == 0, err
+	})
+	if err != nil {
+		return fmt.Errorf("session %d still has %d processes: %w", l.PID, left, err)
+	}
+	return nil
+}
+
+// signal signals the session's process groups, and returns how many processes it found.
+func (r run) signal(l leader, signal syscall.Signal) (int, error) {
+	members, led, err := l.members()
+	// A session without its leader may be a stranger's that got the same id. It is waited for, but
+	// not signalled, unless one of its processes shows that it belongs to this run.
+	if err != nil || !led && !slices.ContainsFunc(members, r.owns) {
+		return len(members), err
+	}
+	groups := map[int]bool{}
+	for _, member := range members {
+		groups[member.group] = true
+	}
+	// The leader dies last, so that it vouches for the others until they are gone.
+	if signal == syscall.SIGKILL && len(groups) > 1 {
+		delete(groups, l.PID)
+	}
+	for group := range groups {
+		if group > 1 { // To kill, 0 and -1 mean this process's group and every process.
+			_ = syscall.Kill(-group, signal) // The next look shows whether it worked.
+		}
+	}
+	return len(members), nil
+}
+
+func (r run) owns(p proc) bool {
+	return bytes.Contains(environment(p.pid), []byte(scratchVariable+"="+r.scratch()+"\x00"))
+}
