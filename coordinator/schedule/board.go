@@ -1,0 +1,101 @@
+package schedule
+
+import (
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// Demand is what one lease asks for. It must not change while it is on a board.
+type Demand struct {
+	ID        lease.ID
+	Pool      lease.PoolName
+	Tenant    lease.Tenant
+	Workspace lease.Workspace
+	Class     lease.Class
+	// Units is at least 1. Priority orders a tenant's own waiters, highest first.
+	Units, Priority int
+	Provider        lease.Provider
+	Runtime         lease.Runtime
+	// Region is a preference. Residency is a constraint, as [Board.Residency] returned it.
+	Region    lease.Region
+	Residency []lease.Region
+	// Arrival is lower for an earlier request, in any pool. Turn comes from [Board.Turn].
+	Arrival, Turn int64
+	AskedAt       time.Time
+}
+
+// Board holds usage, waiters and workers, and decides from them.
+type Board struct {
+	policy    policy
+	platform  usage
+	tenants   map[lease.Tenant]*tenant
+	providers map[lease.Provider]usage
+	runtimes  map[lease.Runtime]usage
+	pools     map[lease.PoolName]*pool
+	// live lists the pools that have both a waiter and a free slot. Its order decides nothing.
+	live []*pool
+	// large has the oldest waiter of each lane that asks for several units.
+	large *btree.BTreeG[*Demand]
+}
+
+// New returns an empty board, on which no pool is open.
+func New() *Board {
+	return &Board{
+		policy:    newPolicy(config.Config{}),
+		tenants:   map[lease.Tenant]*tenant{},
+		providers: map[lease.Provider]usage{},
+		runtimes:  map[lease.Runtime]usage{},
+		pools:     map[lease.PoolName]*pool{},
+		large:     newTree(byAge),
+	}
+}
+
+// Configure replaces the pools' settings and the quotas. What is on the board stays there.
+func (b *Board) Configure(cfg config.Config) {
+	b.policy = newPolicy(cfg)
+	for _, p := range b.pools {
+		p.poolPolicy = b.policy.pools[p.name]
+		b.settlePool(p)
+	}
+	for _, t := range b.tenants {
+		t.limit = b.policy.tenant(t.name)
+		b.settleTenant(t)
+	}
+}
+
+// SetPool records how many of a pool's slots are not open, and whether the pool itself is open or
+// frozen. A pool that was never set, or is not in the config, is not open.
+func (b *Board) SetPool(name lease.PoolName, taken int, open bool) {
+	p := b.ensurePool(name)
+	p.taken, p.open = taken, open
+	b.settlePool(p)
+}
+
+// AddHolder counts a lease against its quotas and its worker, but not against the pool's slots.
+// A lease with no tenant, as a damaged record has, still counts against the platform.
+func (b *Board) AddHolder(d *Demand, worker lease.WorkerID) { b.countHolder(d, worker, d.Units) }
+
+// RemoveHolder undoes [Board.AddHolder].
+func (b *Board) RemoveHolder(d *Demand, worker lease.WorkerID) { b.countHolder(d, worker, -d.Units) }
+
+func (b *Board) countHolder(d *Demand, worker lease.WorkerID, units int) {
+	b.countShared(d, usage{active: units})
+	if d.Tenant != "" {
+		t := b.ensureTenant(d.Tenant)
+		t.count(d.Workspace, usage{active: units})
+		b.settleTenant(t)
+	}
+	if worker != "" {
+		p := b.ensurePool(d.Pool)
+		p.fleet.use(worker, units)
+		b.settlePool(p)
+	}
+}
+
+func newTree[T any](less func(a, b T) bool) *btree.BTreeG[T] {
+	return btree.NewBTreeGOptions(less, btree.Options{NoLocks: true})
+}

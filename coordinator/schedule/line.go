@@ -1,0 +1,176 @@
+package schedule
+
+import (
+	"strings"
+
+	"github.com/tidwall/btree"
+
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// need is all that decides whether a demand fits, apart from whose it is.
+type need struct {
+	units     int
+	class     lease.Class
+	provider  lease.Provider
+	runtime   lease.Runtime
+	residency string
+}
+
+// shape is shared by those of a tenant's waiters in a pool that either all fit or all do not.
+type shape struct {
+	need
+	workspace lease.Workspace
+}
+
+func shapeOf(d *Demand) shape {
+	return shape{need{d.Units, d.Class, d.Provider, d.Runtime, join(d.Residency)}, d.Workspace}
+}
+
+// join makes a list comparable. No name has a comma.
+func join[T ~string](names []T) string {
+	if len(names) == 1 {
+		return string(names[0])
+	}
+	var text strings.Builder
+	for _, name := range names {
+		text.WriteString(string(name))
+		text.WriteByte(',')
+	}
+	return text.String()
+}
+
+// lane is the waiters of one shape, so that only its head has to be tried.
+type lane struct {
+	waiters *btree.BTreeG[*Demand]
+	// ages has the same waiters, oldest first, if they ask for several units.
+	ages *btree.BTreeG[*Demand]
+}
+
+// line is one tenant's waiters in one pool.
+type line struct {
+	// rank and blocked are the line's key in its pool's ranking. No waiter of the line ranks before
+	// rank, and blocked says that none fits the tenant's own quotas.
+	rank    rank
+	blocked bool
+	tenant  *tenant
+	pool    *pool
+	waiters *btree.BTreeG[*Demand]
+	lanes   map[shape]lane
+	// heads and turns both have the head of each lane: in the tenant's order, and by turn.
+	heads, turns *btree.BTreeG[*Demand]
+}
+
+func newLine(t *tenant, p *pool) *line {
+	return &line{
+		tenant: t, pool: p, lanes: map[shape]lane{},
+		waiters: newTree(byPriority), heads: newTree(byPriority), turns: newTree(byTurn),
+	}
+}
+
+func (t *tenant) line(pool lease.PoolName) *line {
+	if t == nil {
+		return nil
+	}
+	for _, l := range t.lines {
+		if l.pool.name == pool {
+			return l
+		}
+	}
+	return nil
+}
+
+// add reports whether the waiter became the head of its lane.
+func (l *line) add(d *Demand, large *btree.BTreeG[*Demand]) bool {
+	s := shapeOf(d)
+	in, ok := l.lanes[s]
+	if !ok {
+		in.waiters = newTree(byPriority)
+		if d.Units > 1 {
+			in.ages = newTree(byAge)
+		}
+		l.lanes[s] = in
+		l.pool.countNeed(s.need, d, 1)
+	}
+	l.waiters.Load(d)
+	if in.ages != nil {
+		insert(in.ages, d, large)
+	}
+	return insert(in.waiters, d, l.heads, l.turns)
+}
+
+// remove reports whether the waiter was the head of its lane.
+func (l *line) remove(d *Demand, large *btree.BTreeG[*Demand]) bool {
+	s := shapeOf(d)
+	in := l.lanes[s]
+	if in.waiters.Len() == 1 {
+		delete(l.lanes, s)
+		l.pool.countNeed(s.need, d, -1)
+	}
+	l.waiters.Delete(d)
+	if in.ages != nil {
+		extract(in.ages, d, large)
+	}
+	return extract(in.waiters, d, l.heads, l.turns)
+}
+
+// insert adds to a tree whose first item is listed in each index, and reports whether that item changed.
+func insert(tree *btree.BTreeG[*Demand], d *Demand, indexes ...*btree.BTreeG[*Demand]) bool {
+	head, _ := tree.Min()
+	tree.Load(d)
+	if head != nil && tree.Less(head, d) {
+		return false
+	}
+	replace(indexes, head, d)
+	return true
+}
+
+// extract undoes insert.
+func extract(tree *btree.BTreeG[*Demand], d *Demand, indexes ...*btree.BTreeG[*Demand]) bool {
+	if head, _ := tree.Min(); head != d {
+		tree.Delete(d)
+		return false
+	}
+	tree.PopMin()
+	head, _ := tree.Min()
+	replace(indexes, d, head)
+	return true
+}
+
+func replace(indexes []*btree.BTreeG[*Demand], old, head *Demand) {
+	for _, index := range indexes {
+		if old != nil {
+			index.Delete(old)
+		}
+		if head != nil {
+			index.Set(head)
+		}
+	}
+}
+
+// rerank moves a line to where it now belongs in its pool's ranking.
+func (b *Board) rerank(l *line) {
+	first, _ := l.turns.Min()
+	now, blocked := l.tenant.rank(first), b.blocked(l)
+	if now == l.rank && blocked == l.blocked {
+		return
+	}
+	if l.rank.waiter != nil {
+		l.pool.ranked.Delete(l)
+	}
+	l.rank, l.blocked = now, blocked
+	if first != nil {
+		l.pool.ranked.Set(l)
+	}
+}
+
+func (b *Board) blocked(l *line) bool {
+	blocked := true
+	if t := l.tenant; t.active < t.limit.active {
+		l.heads.Scan(func(d *Demand) bool {
+			blocked = !b.within(ownLevels, d, t, nil)
+			return blocked
+		})
+	}
+	return blocked
+}

@@ -1,0 +1,144 @@
+package schedule
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+const unlimited = math.MaxInt
+
+// limit is a quota with its defaults filled in.
+type limit struct {
+	active, queued int
+	weight         int
+	rejects        bool
+	residency      []lease.Region
+}
+
+var noLimit = &limit{active: unlimited, queued: unlimited, weight: 1}
+
+type poolPolicy struct {
+	configured, rejects, placed bool
+	slots                       int
+}
+
+type workspaceName struct {
+	tenant    lease.Tenant
+	workspace lease.Workspace
+}
+
+// policy is the config, arranged for look-up.
+type policy struct {
+	holdAfter  time.Duration
+	shared     bool
+	pools      map[lease.PoolName]poolPolicy
+	platform   *limit
+	tenants    map[lease.Tenant]*limit
+	workspaces map[workspaceName]*limit
+	providers  map[lease.Provider]*limit
+	runtimes   map[lease.Runtime]*limit
+}
+
+func newPolicy(cfg config.Config) policy {
+	p := policy{
+		holdAfter:  cfg.HoldAfter.Std(),
+		pools:      map[lease.PoolName]poolPolicy{},
+		platform:   noLimit,
+		tenants:    map[lease.Tenant]*limit{},
+		workspaces: map[workspaceName]*limit{},
+		providers:  map[lease.Provider]*limit{},
+		runtimes:   map[lease.Runtime]*limit{},
+	}
+	for _, pool := range cfg.Pools {
+		p.pools[pool.Name] = poolPolicy{
+			configured: true,
+			rejects:    pool.WhenFull == config.Reject,
+			placed:     pool.Placement == config.PlaceWorkers,
+			slots:      pool.Slots,
+		}
+	}
+	for _, quota := range cfg.Quotas {
+		p.add(quota)
+	}
+	return p
+}
+
+func (p *policy) add(q config.Quota) {
+	p.shared = p.shared || q.Active != nil || q.Queued != nil
+	l := &limit{
+		active:    orUnlimited(q.Active),
+		queued:    orUnlimited(q.Queued),
+		weight:    max(q.Weight, 1),
+		rejects:   q.WhenFull == config.Reject,
+		residency: sortedSet(q.Residency),
+	}
+	switch {
+	case q.Workspace != "":
+		p.workspaces[workspaceName{q.Tenant, q.Workspace}] = l
+	case q.Tenant != "":
+		p.tenants[q.Tenant] = l
+	case q.Provider != "":
+		p.providers[q.Provider] = l
+	case q.Runtime != "":
+		p.runtimes[q.Runtime] = l
+	default:
+		p.platform = l
+	}
+}
+
+func (p *policy) tenant(name lease.Tenant) *limit {
+	return cmp.Or(p.tenants[name], p.tenants[config.Any], noLimit)
+}
+
+func (p *policy) workspace(tenant lease.Tenant, name lease.Workspace) *limit {
+	if len(p.workspaces) == 0 {
+		return noLimit
+	}
+	for _, key := range [...]workspaceName{{tenant, name}, {tenant, config.Any}, {config.Any, name}, {config.Any, config.Any}} {
+		if l := p.workspaces[key]; l != nil {
+			return l
+		}
+	}
+	return noLimit
+}
+
+// Shared reports whether any quota sets a limit, so that a decision in one pool can depend on another.
+func (b *Board) Shared() bool { return b.policy.shared }
+
+// Residency returns the regions, sorted, that both a request and its tenant's policy allow. An
+// empty list is anywhere. It reports false if the two have no region in common.
+func (b *Board) Residency(tenant lease.Tenant, asked []lease.Region) ([]lease.Region, bool) {
+	allowed := b.policy.tenant(tenant).residency
+	if len(asked) == 0 {
+		return slices.Clone(allowed), true
+	}
+	both := slices.DeleteFunc(sortedSet(asked), func(r lease.Region) bool { return !allows(allowed, r) })
+	if len(both) == 0 {
+		return nil, false
+	}
+	return both, true
+}
+
+func orUnlimited(n *int) int {
+	if n == nil {
+		return unlimited
+	}
+	return *n
+}
+
+func sortedSet[T ~string](names []T) []T {
+	if len(names) == 0 {
+		return nil
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+// allows treats an empty list as any, and an empty name as no requirement.
+func allows[T ~string](list []T, name T) bool {
+	return len(list) == 0 || name == "" || slices.Contains(list, name)
+}
