@@ -1,0 +1,116 @@
+package ec2
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/leasehold-dev/leasehold/coordinator/provision"
+)
+
+var templateID = regexp.MustCompile(`^lt-[0-9a-f]{8,}$`)
+
+// Launch implements [provision.Provisioner]. A resend is safe for as long as EC2 lists the run's
+// instance or remembers its token.
+func (p *Provisioner) Launch(ctx context.Context, launch provision.Launch) (provision.Observation, error) {
+	seen, err := p.launch(ctx, launch)
+	return seen, launch.Secrets.Scrub(err)
+}
+
+func (p *Provisioner) launch(ctx context.Context, launch provision.Launch) (provision.Observation, error) {
+	if err := launch.Validate(); err != nil {
+		return provision.Observation{}, err
+	}
+	// The token alone is not enough: it is an error once the template or a secret has changed, and
+	// launches again in another zone.
+	earlier, err := p.instancesOf(ctx, launch.Ref())
+	if err != nil {
+		return provision.Observation{}, launch.NotSent(err)
+	}
+	if len(earlier) > 0 {
+		return observationOf(earlier), nil
+	}
+	input, err := p.runInput(ctx, launch)
+	if err != nil {
+		return provision.Observation{}, launch.NotSent(err)
+	}
+	// The SDK's retries would show only the last answer, and so turn an attempt that may have created
+	// an instance into a refusal.
+	reply, err := p.ec2.RunInstances(ctx, input, func(o *ec2.Options) { o.Retryer = aws.NopRetryer{} })
+	switch {
+	case hasCode(err, capacityCodes...):
+		// A token that has an instance is answered with it, so this speaks for earlier sends too.
+		return provision.Observation{}, fmt.Errorf("%w: %w", provision.ErrNoCapacity, err)
+	case rejected(err):
+		return provision.Observation{}, launch.NotSent(err)
+	case err != nil:
+		return provision.Observation{}, err
+	case len(reply.Instances) == 0 || aws.ToString(reply.Instances[0].InstanceId) == "":
+		return provision.Observation{}, errors.New("EC2 accepted the launch but named no instance")
+	}
+	return observationOf(reply.Instances), nil
+}
+
+func (p *Provisioner) runInput(ctx context.Context, launch provision.Launch) (*ec2.RunInstancesInput, error) {
+	if len(launch.Residency) > 0 && !slices.Contains(launch.Residency, p.cfg.Region) {
+		return nil, fmt.Errorf("region %s is outside the lease's residency", p.cfg.Region)
+	}
+	template, err := p.template(ctx)
+	if err != nil {
+		return nil, err
+	}
+	userData, err := userDataOf(launch, aws.ToString(template.LaunchTemplateData.UserData))
+	if err != nil {
+		return nil, err
+	}
+	return &ec2.RunInstancesInput{
+		ClientToken: aws.String(string(launch.Run)),
+		MinCount:    aws.Int32(1),
+		MaxCount:    aws.Int32(1),
+		// The number pins the version whose user data was read.
+		LaunchTemplate: &types.LaunchTemplateSpecification{
+			LaunchTemplateId: template.LaunchTemplateId,
+			Version:          aws.String(strconv.FormatInt(aws.ToInt64(template.VersionNumber), 10)),
+		},
+		InstanceType: types.InstanceType(p.cfg.InstanceType),
+		SubnetId:     optional(p.cfg.Subnet),
+		UserData:     optional(userData),
+		TagSpecifications: []types.TagSpecification{
+			{ResourceType: types.ResourceTypeInstance, Tags: tagsOf(launch)},
+			{ResourceType: types.ResourceTypeVolume, Tags: tagsOf(launch)},
+		},
+	}, nil
+}
+
+func (p *Provisioner) template(ctx context.Context) (types.LaunchTemplateVersion, error) {
+	version := cmp.Or(p.cfg.LaunchTemplateVersion, "$Default")
+	input := &ec2.DescribeLaunchTemplateVersionsInput{Versions: []string{version}}
+	if templateID.MatchString(p.cfg.LaunchTemplate) {
+		input.LaunchTemplateId = &p.cfg.LaunchTemplate
+	} else {
+		input.LaunchTemplateName = &p.cfg.LaunchTemplate
+	}
+	reply, err := p.ec2.DescribeLaunchTemplateVersions(ctx, input)
+	if err != nil {
+		return types.LaunchTemplateVersion{}, fmt.Errorf("launch template %s: %w", p.cfg.LaunchTemplate, err)
+	}
+	if len(reply.LaunchTemplateVersions) != 1 || reply.LaunchTemplateVersions[0].LaunchTemplateData == nil {
+		return types.LaunchTemplateVersion{}, fmt.Errorf("launch template %s has no version %s", p.cfg.LaunchTemplate, version)
+	}
+	return reply.LaunchTemplateVersions[0], nil
+}
+
+func optional(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}

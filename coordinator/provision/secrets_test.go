@@ -1,0 +1,96 @@
+package provision_test
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/leasehold-dev/leasehold/coordinator/provision"
+	"github.com/leasehold-dev/leasehold/coordinator/provision/internal/contract"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+func TestReadSecretsStaysInsideTheTenant(t *testing.T) {
+	dir := t.TempDir()
+	at := func(name string) string { return filepath.Join(dir, name) }
+	require.NoError(t, errors.Join(
+		os.MkdirAll(at("acme/folder"), 0o700), os.Mkdir(at("rival"), 0o700),
+		os.WriteFile(at("acme/token"), []byte("ours\n"), 0o600),
+		os.WriteFile(at("acme/big"), make([]byte, provision.MaxSecretBytes+1), 0o600),
+		os.WriteFile(at("rival/token"), []byte("theirs"), 0o600),
+		os.Symlink("token", at("acme/alias")),
+		os.Symlink("../rival/token", at("acme/relative")), os.Symlink(at("rival/token"), at("acme/absolute")),
+		os.Symlink("rival", at("linked")), syscall.Mkfifo(at("acme/pipe"), 0o600),
+	))
+	secrets, err := provision.ReadSecrets(dir, "acme", []lease.SecretName{"token", "alias"})
+	require.NoError(t, err)
+	require.Equal(t, "ours\n", secrets["token"].Reveal())
+	require.Equal(t, "ours\n", secrets["alias"].Reveal())
+
+	for tenant, names := range map[lease.Tenant][]lease.SecretName{
+		"acme":   {"relative", "absolute", "../rival/token", "..", "", "missing", "big", "pipe", "folder"},
+		"linked": {"token"}, "ACME": {"token"}, "acme/../rival": {"token"}, "": {"token"},
+	} {
+		for _, name := range names {
+			_, err := provision.ReadSecrets(dir, tenant, []lease.SecretName{name})
+			require.Error(t, err, "%s of %s", name, tenant)
+			require.NotContains(t, err.Error(), dir)
+		}
+	}
+	_, err = provision.ReadSecrets(at("absent"), "acme", []lease.SecretName{"token"})
+	require.EqualError(t, err, "the secrets of tenant acme: no such file or directory")
+	_, err = provision.ReadSecrets("", "acme", []lease.SecretName{"token"})
+	require.ErrorContains(t, err, "secrets_dir")
+}
+
+func TestSecretsAreNeverShown(t *testing.T) {
+	secrets := provision.Secrets{"token": provision.NewSecret("hunter2")}
+	encoded, err := json.Marshal(secrets)
+	require.NoError(t, err)
+	require.JSONEq(t, `{"token":"[secret]"}`, string(encoded))
+	for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q"} {
+		require.NotContains(t, fmt.Sprintf(verb, provision.Launch{Secrets: secrets}), "hunter2")
+		require.NotContains(t, fmt.Sprintf(verb, struct{ unexported provision.Secrets }{secrets}), "hunter2")
+	}
+}
+
+func TestScrub(t *testing.T) {
+	const key = "first-line\n\"second\"-line\n"
+	secrets := provision.Secrets{"key": provision.NewSecret(key), "pin": provision.NewSecret("4711\n"), "empty": {}}
+	for _, leak := range []string{key, "first-l", `line\n\"second\"`, base64.RawStdEncoding.EncodeToString([]byte(key)), "4711"} {
+		err := secrets.Scrub(fmt.Errorf("%w: <%s>", provision.ErrNoCapacity, leak))
+		require.EqualError(t, err, "no capacity: <[secret]>")
+		require.ErrorIs(t, err, provision.ErrNoCapacity)
+		require.NotErrorIs(t, err, provision.ErrRefused)
+		require.NoError(t, errors.Unwrap(err))
+	}
+	text := secrets.Scrub(errors.New("\x1b\xff" + strings.Repeat("é\n", 9000))).Error()
+	require.LessOrEqual(t, len(text), 512)
+	require.True(t, utf8.ValidString(text))
+	require.False(t, strings.ContainsAny(text, "\n\x1b"))
+}
+
+func TestValidateRefusesWhatCannotBeAPathOrAToken(t *testing.T) {
+	require.NoError(t, contract.NewLaunch().Validate())
+	for field, spoil := range map[string]func(*provision.Launch){
+		"mark":   func(l *provision.Launch) { l.Mark = "" },
+		"pool":   func(l *provision.Launch) { l.Pool = ".." },
+		"run":    func(l *provision.Launch) { l.Run = lease.RunID(strings.Repeat("r", 65)) },
+		"secret": func(l *provision.Launch) { l.Secrets = provision.Secrets{"../x": {}} },
+		"param":  func(l *provision.Launch) { l.Params = lease.Values{"x": []byte("{")} },
+	} {
+		launch := contract.NewLaunch()
+		spoil(&launch)
+		require.ErrorIs(t, launch.Validate(), provision.ErrRefused)
+		require.ErrorContains(t, launch.Validate(), field)
+	}
+}

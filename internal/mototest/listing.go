@@ -1,0 +1,65 @@
+package mototest
+
+import (
+	"bytes"
+	"encoding/xml"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+)
+
+type element struct {
+	Inner []byte `xml:",innerxml"`
+	// Leasehold launches one instance a reservation.
+	Instance string `xml:"instancesSet>item>instanceId"`
+	Volume   string `xml:"volumeId"`
+}
+
+type listing struct {
+	Reservations []element `xml:"reservationSet>item"`
+	Volumes      []element `xml:"volumeSet>item"`
+}
+
+// describe fetches a whole listing from moto, and applies hiding, lingering and paging to it.
+func (p *Proxy) describe(r *http.Request, form url.Values) reply {
+	action := form.Get("Action")
+	start, _ := strconv.Atoi(form.Get("NextToken"))
+	form.Del("NextToken")
+	answer := p.forward(r, []byte(form.Encode()))
+	if id := form.Get("VolumeId.1"); p.lingering[id] && answer.status == http.StatusBadRequest {
+		deleting := element{Inner: fmt.Appendf(nil, "<volumeId>%s</volumeId><status>deleting</status>", id)}
+		return page(action, []element{deleting}, 0)
+	}
+	var all listing
+	if answer.status != http.StatusOK || xml.Unmarshal(answer.body, &all) != nil {
+		return answer
+	}
+	items := slices.DeleteFunc(slices.Concat(all.Reservations, all.Volumes), func(e element) bool {
+		return p.hidden[e.Instance+e.Volume]
+	})
+	items = items[min(start, len(items)):]
+	if p.pageSize > 0 && len(items) > p.pageSize {
+		return page(action, items[:p.pageSize], start+p.pageSize)
+	}
+	return page(action, items, 0)
+}
+
+func page(action string, items []element, next int) reply {
+	set := "reservationSet"
+	if action == "DescribeVolumes" {
+		set = "volumeSet"
+	}
+	var body bytes.Buffer
+	fmt.Fprintf(&body, "<%sResponse><%s>", action, set)
+	for _, item := range items {
+		fmt.Fprintf(&body, "<item>%s</item>", item.Inner)
+	}
+	fmt.Fprintf(&body, "</%s>", set)
+	if next > 0 {
+		fmt.Fprintf(&body, "<nextToken>%d</nextToken>", next)
+	}
+	fmt.Fprintf(&body, "</%sResponse>", action)
+	return reply{http.StatusOK, "text/xml", body.Bytes()}
+}
