@@ -30,7 +30,6 @@ const (
 	EventRunStarted   EventKind = "run_started"
 	EventRunEnded     EventKind = "run_ended"
 	EventLaunchFailed EventKind = "launch_failed"
-	EventStopAsked    EventKind = "stop_asked"
 	// EventProgress is any other stored step of a launch or a retirement.
 	EventProgress EventKind = "progress"
 )

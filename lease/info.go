@@ -22,7 +22,9 @@ const (
 )
 
 // States lists every state of a lease.
-func States() []State { return []State{StateQueued, StateOffered, StateHeld, StateLapsed, StateFailed, StateEnded} }
+func States() []State {
+	return []State{StateQueued, StateOffered, StateHeld, StateLapsed, StateFailed, StateEnded}
+}
 
 // Occupies reports whether a lease in this state keeps a slot closed and counts against quotas.
 func (s State) Occupies() bool { return s != StateQueued && s != StateEnded }
@@ -138,3 +140,13 @@ const (
 	// RunEnded is over.
 	RunEnded RunState = "ended"
 )
+
+// RunInfo is what is known of a run. Lease is empty for one that has not been named.
+type RunInfo struct {
+	Pool  PoolName `json:"pool"`
+	Run   RunID    `json:"run"`
+	State RunState `json:"state"`
+	Lease ID       `json:"lease,omitempty"`
+	// LaunchAfter is when the lease's next launch is due.
+	LaunchAfter time.Time `json:"launch_after,omitzero"`
+}

@@ -38,6 +38,14 @@ const (
 	ReasonAttested  Reason = "attested"
 )
 
+// What changed about a worker. A change of health has the health as its reason.
+const (
+	ReasonWorkerSilent  Reason = "worker_silent"
+	ReasonCircuitOpen   Reason = "circuit_open"
+	ReasonCircuitTrial  Reason = "circuit_trial"
+	ReasonCircuitClosed Reason = "circuit_closed"
+)
+
 // Why a call was refused.
 const (
 	ReasonInvalid           Reason = "invalid"
@@ -54,7 +62,9 @@ const (
 	ReasonRunEnded          Reason = "run_ended"
 	ReasonRunUnsettled      Reason = "run_unsettled"
 	ReasonDeployedElsewhere Reason = "deployed_elsewhere"
-	ReasonEvidenceRefused   Reason = "evidence_refused"
+	ReasonReceiptInvalid    Reason = "receipt_invalid"
+	ReasonWorkerUnproven    Reason = "worker_unproven"
+	ReasonContradicted      Reason = "contradicted"
 	ReasonTooLarge          Reason = "too_large"
 	ReasonRateLimited       Reason = "rate_limited"
 	ReasonOverloaded        Reason = "overloaded"

@@ -53,6 +53,18 @@ func (v Values) Text(name string) string {
 	return string(v[name])
 }
 
+// Clone returns a copy that shares nothing with v.
+func (v Values) Clone() Values {
+	if len(v) == 0 {
+		return nil
+	}
+	clone := make(Values, len(v))
+	for name, value := range v {
+		clone[name] = slices.Clone(value)
+	}
+	return clone
+}
+
 func (v Values) check(field string) error {
 	if len(v) == 0 {
 		return nil
@@ -108,6 +120,15 @@ type Request struct {
 
 // DefaultPlan returns the plan of a job attempt that names none.
 func DefaultPlan(job string, attempt int) string { return job + "#" + strconv.Itoa(attempt) }
+
+// Clone returns a copy that shares nothing with r.
+func (r Request) Clone() Request {
+	r.Residency, r.Secrets, r.Hints, r.Params = slices.Clone(r.Residency), slices.Clone(r.Secrets), r.Hints.Clone(), r.Params.Clone()
+	if r.Queue != nil {
+		r.Queue = new(*r.Queue)
+	}
+	return r
+}
 
 // Queues reports whether the request is willing to wait.
 func (r Request) Queues() bool { return r.Queue == nil || *r.Queue }

@@ -3,6 +3,7 @@ package lease
 import (
 	"cmp"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -66,6 +67,14 @@ func (w Worker) Validate() error {
 		err = cmp.Or(err, checkChoice("class", class, Classes))
 	}
 	return err
+}
+
+// Clone returns a copy that shares nothing with w.
+func (w Worker) Clone() Worker {
+	w.Regions, w.Providers, w.Runtimes = slices.Clone(w.Regions), slices.Clone(w.Providers), slices.Clone(w.Runtimes)
+	w.Classes, w.Tenants, w.DeniedTenants = slices.Clone(w.Classes), slices.Clone(w.Tenants), slices.Clone(w.DeniedTenants)
+	w.Isolation = w.Isolation.Clone()
+	return w
 }
 
 // Heartbeat keeps a worker eligible.

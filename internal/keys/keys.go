@@ -1,0 +1,120 @@
+// Package keys lays out the ledger in etcd.
+//
+// The installation as a whole is addressed like a pool with no name: it has a freeze key, a permit,
+// a head and events of its own. Names cannot hold a slash, and free text only ever ends a key, so
+// no caller's text can reach outside its prefix.
+package keys
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// Key is a key in etcd.
+type Key string
+
+// Range is the keys from From up to, and not including, To.
+type Range struct{ From, To Key }
+
+// All stands for the installation wherever a pool's name is asked for.
+const All lease.PoolName = ""
+
+// The prefixes and fixed keys.
+const (
+	Root          Key = "/leasehold/v1/"
+	Config        Key = Root + "config/"
+	ConfigVersion Key = Config + "version"
+	ConfigParts   Key = Config + "parts/"
+	Permits       Key = Root + "permits/"
+	Heads         Key = Root + "heads/"
+	Pools         Key = Root + "pools/"
+	Reviews       Key = Root + "reviews/"
+	GlobalEvents  Key = Root + "events/"
+)
+
+// Under returns the range of keys that start with prefix, which ends in a slash.
+func Under(prefix Key) Range { return Range{prefix, prefix[:len(prefix)-1] + "0"} }
+
+// Pool returns the prefix of a pool's keys.
+func Pool(pool lease.PoolName) Key {
+	if pool == All {
+		return Root
+	}
+	return Pools + Key(pool) + "/"
+}
+
+// Head returns the key that every commit in a pool writes and compares.
+func Head(pool lease.PoolName) Key {
+	if pool == All {
+		return GlobalEvents + "head"
+	}
+	return Heads + Key(pool)
+}
+
+// Freeze returns a pool's freeze key.
+func Freeze(pool lease.PoolName) Key { return Pool(pool) + "freeze" }
+
+// Permit returns the permit of a pool's freeze key.
+func Permit(pool lease.PoolName) Key {
+	if pool == All {
+		return Permits + "all"
+	}
+	return Permits + "pools/" + Key(pool)
+}
+
+// Slot returns the key of a slot.
+func Slot(pool lease.PoolName, n int) Key {
+	return Pools + Key(pool) + "/slots/" + Key(strconv.Itoa(n))
+}
+
+// Lease returns the key of a live lease.
+func Lease(pool lease.PoolName, id lease.ID) Key { return Pools + Key(pool) + "/leases/" + Key(id) }
+
+// Ended returns the key of a lease that has ended.
+func Ended(pool lease.PoolName, id lease.ID) Key { return Pools + Key(pool) + "/ended/" + Key(id) }
+
+// Worker returns the key of a registered worker.
+func Worker(pool lease.PoolName, id lease.WorkerID) Key {
+	return Pools + Key(pool) + "/workers/" + Key(id)
+}
+
+// Run returns the key of what is known of a run.
+func Run(pool lease.PoolName, run lease.RunID) Key { return Pools + Key(pool) + "/runs/" + Key(run) }
+
+// Replays returns the keys that a lease uses up: one for its job attempt, which is named like the
+// default plan, and one for its plan if that is another.
+func Replays(pool lease.PoolName, scope lease.Scope, plan, job string, attempt int) []Key {
+	key := func(name string) Key {
+		return Pools + Key(pool) + "/replay/" + Key(scope.Tenant) + "/" + Key(scope.Workspace) + "/" + Key(name)
+	}
+	byDefault := lease.DefaultPlan(job, attempt)
+	if plan == "" || plan == byDefault {
+		return []Key{key(byDefault)}
+	}
+	return []Key{key(byDefault), key(plan)}
+}
+
+// Events returns the key of the events of a pool's nth commit that had any.
+func Events(pool lease.PoolName, n int64) Key {
+	return Pool(pool) + Key(fmt.Sprintf("events/%016d", n))
+}
+
+// AllEvents returns the range of a pool's events.
+func AllEvents(pool lease.PoolName) Range { return Range{Events(pool, 0), Pool(pool) + "events/:"} }
+
+// ConfigPart returns the key of one part of a staged config.
+func ConfigPart(id lease.Digest, n int) Key { return ConfigParts + Key(fmt.Sprintf("%s/%03d", id, n)) }
+
+// Live returns the ranges of a pool's keys that replicas mirror: freeze and leases, then slots and
+// workers. Ended leases, events, replay records and runs sort outside them.
+func Live(pool lease.PoolName) []Range {
+	prefix := Pool(pool)
+	return []Range{{prefix + "freeze", prefix + "leases0"}, {prefix + "slots/", prefix + "workers0"}}
+}
+
+// Shared returns the ranges of the mirrored keys that lie outside the pools.
+func Shared() []Range {
+	return []Range{Under(Config), {Head(All), Heads[:len(Heads)-1] + "0"}, Under(Permits)}
+}

@@ -1,0 +1,198 @@
+package record
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// Slot is one slot. While it is held, its mod revision is the holder's fence.
+type Slot struct {
+	State      SlotState        `json:"state"`
+	Generation lease.Generation `json:"generation"`
+	Holder     *Holder          `json:"holder,omitempty"`
+	// Receipt is the digest of the receipt that reopened an open slot.
+	Receipt lease.Digest `json:"receipt_digest,omitempty"`
+}
+
+// SlotState says whether a slot can be claimed.
+type SlotState string
+
+// The states of a slot.
+const (
+	SlotOpen    SlotState = "open"
+	SlotClaimed SlotState = "claimed"
+)
+
+// Holder repeats on a slot what its lease counts for, so that either one is enough to keep counting it.
+type Holder struct {
+	Lease lease.ID `json:"lease"`
+	Work
+}
+
+// Work is who a lease is for, and what it counts for.
+type Work struct {
+	lease.Scope
+	Job     string `json:"job"`
+	Attempt int    `json:"attempt"`
+	// Plan is empty for the default plan.
+	Plan     string         `json:"plan,omitempty"`
+	Units    int            `json:"units"`
+	Provider lease.Provider `json:"provider,omitempty"`
+	Runtime  lease.Runtime  `json:"runtime,omitempty"`
+}
+
+// PlanName returns the plan, or the default plan.
+func (w Work) PlanName() string {
+	if w.Plan != "" {
+		return w.Plan
+	}
+	return lease.DefaultPlan(w.Job, w.Attempt)
+}
+
+func (w Work) check() error {
+	return cmp.Or(
+		lease.CheckName("tenant", w.Tenant),
+		lease.CheckName("workspace", w.Workspace),
+		require(w.Job != "" && w.Attempt > 0, "it names no job attempt"),
+		require(w.Units > 0 && w.Units <= lease.MaxUnits, "its units are out of range"),
+	)
+}
+
+func (s *Slot) check() error {
+	if s.Generation < 0 || s.Generation > maxGeneration {
+		return require(false, "its generation is out of range")
+	}
+	if s.Holder == nil {
+		return require(s.State == SlotOpen, "it is not open, and has no holder")
+	}
+	return cmp.Or(require(s.State == SlotClaimed && s.Holder.Lease.Pool() != "", "its holder is not a lease"), s.Holder.check())
+}
+
+const maxGeneration = 1 << 53
+
+// Lease is a lease, live or ended.
+type Lease struct {
+	State lease.State `json:"state"`
+	// Reason is empty where the state says it all. A waiter's is worked out when it is asked for.
+	Reason lease.Reason `json:"reason,omitempty"`
+	Work
+	Class       lease.Class        `json:"class"`
+	Priority    int                `json:"priority,omitempty"`
+	Region      lease.Region       `json:"region,omitempty"`
+	Residency   []lease.Region     `json:"residency,omitempty"`
+	Hints       lease.Values       `json:"hints,omitempty"`
+	Params      lease.Values       `json:"params,omitempty"`
+	Secrets     []lease.SecretName `json:"secrets,omitempty"`
+	TTL         lease.Duration     `json:"ttl"`
+	Reopen      lease.Reopen       `json:"reopen"`
+	Provisioned bool               `json:"provisioned,omitempty"`
+
+	// Holder asked for the lease, or recovered it. HolderHash is the hash of its secret.
+	Holder     lease.Actor  `json:"holder"`
+	HolderHash lease.Digest `json:"holder_sha256"`
+	Recovered  bool         `json:"recovered,omitempty"`
+	// Arrival and Turn give a waiter its place in line without a clock.
+	Arrival int64 `json:"arrival"`
+	Turn    int64 `json:"turn,omitempty"`
+
+	Claim  *Claim         `json:"claim,omitempty"`
+	Worker lease.WorkerID `json:"worker,omitempty"`
+	Launch *Launch        `json:"launch,omitempty"`
+
+	AskedAt    time.Time       `json:"asked_at"`
+	AdmittedAt time.Time       `json:"admitted_at,omitzero"`
+	EndedAt    time.Time       `json:"ended_at,omitzero"`
+	Outcome    lease.Outcome   `json:"outcome,omitempty"`
+	Evidence   *lease.Evidence `json:"evidence,omitempty"`
+	Receipt    lease.Digest    `json:"receipt_digest,omitempty"`
+}
+
+// ArrivalsPerRevision spaces arrivals: one is the revision that it was decided at, times this, plus
+// its place in the batch.
+const ArrivalsPerRevision = 1024
+
+// Claim is the slot that a lease has.
+type Claim struct {
+	Slot       int              `json:"slot"`
+	Generation lease.Generation `json:"generation"`
+	// Fence is left out by the commit that makes the claim, which cannot know its own revision.
+	// It is then the key's mod revision.
+	Fence lease.Fence `json:"fence,omitempty"`
+}
+
+// Launch is how the launch of a lease's worker stands.
+type Launch struct {
+	Run      lease.RunID    `json:"run,omitempty"`
+	RunState lease.RunState `json:"run_state,omitempty"`
+	Failed   int            `json:"failed_launches,omitempty"`
+	After    time.Time      `json:"launch_after,omitzero"`
+	// Volumes are those of the worker that are not yet known to be deleted.
+	Volumes []lease.VolumeID `json:"volumes,omitempty"`
+}
+
+func (l *Lease) check() error {
+	claimed := l.Claim != nil
+	return cmp.Or(
+		require(slices.Contains(lease.States(), l.State), "it has no known state"),
+		require(l.State == lease.StateEnded || claimed == l.State.Occupies(), "its state and its claim disagree"),
+		require(!claimed || l.Claim.Slot >= 0 && l.Claim.Slot < lease.MaxSlots, "its slot is out of range"),
+		require(!claimed || l.Claim.Generation >= 0 && l.Claim.Generation <= maxGeneration, "its generation is out of range"),
+		require(l.Reopen == lease.ReopenProof || l.Reopen == lease.ReopenRelease, "it does not say how its slot reopens"),
+		require(l.TTL.Std() >= lease.MinTTL && l.TTL.Std() <= lease.MaxTTL, "its ttl is out of range"),
+		l.Work.check(),
+	)
+}
+
+// At returns the lease as it is when stored at a revision, which is the fence of a new claim.
+func (l Lease) At(revision int64) Lease {
+	if l.Claim != nil && l.Claim.Fence == 0 {
+		l.Claim = &Claim{Slot: l.Claim.Slot, Generation: l.Claim.Generation, Fence: lease.Fence(revision)}
+	}
+	return l
+}
+
+// Launched returns a copy of the launch, which is zero before the first run.
+func (l *Lease) Launched() Launch {
+	if l.Launch == nil {
+		return Launch{}
+	}
+	return *l.Launch
+}
+
+// Info returns what may be shown of the lease. A waiter's reason and position are for the caller to add.
+func (l *Lease) Info(id lease.ID) lease.Info {
+	launch, reason := l.Launched(), l.CurrentReason()
+	info := lease.Info{
+		ID: id, Pool: id.Pool(), State: l.State, Decision: lease.DecisionAdmitted, Reason: reason, Message: reason.Message(),
+		Scope: l.Scope, Plan: l.PlanName(), Job: l.Job, Attempt: l.Attempt, TTL: l.TTL, Reopen: l.Reopen, Provisioned: l.Provisioned,
+		Class: l.Class, Units: l.Units, Priority: l.Priority, Provider: l.Provider, Runtime: l.Runtime, Region: l.Region,
+		Residency: slices.Clone(l.Residency), Hints: l.Hints.Clone(), Secrets: slices.Clone(l.Secrets),
+		Worker: l.Worker, Run: launch.Run, RunState: launch.RunState, FailedLaunches: launch.Failed, LaunchAfter: launch.After,
+		Volumes: slices.Clone(launch.Volumes), Holder: l.Holder, AskedAt: l.AskedAt, AdmittedAt: l.AdmittedAt, EndedAt: l.EndedAt,
+		Outcome: l.Outcome, Evidence: l.Evidence, Receipt: l.Receipt,
+	}
+	if l.Claim != nil {
+		info.Slot, info.Generation, info.Fence = new(l.Claim.Slot), new(l.Claim.Generation), l.Claim.Fence
+	}
+	if l.AdmittedAt.IsZero() && (l.State.Waits() || l.State == lease.StateEnded) {
+		info.Decision = lease.DecisionQueued
+	}
+	return info
+}
+
+// CurrentReason returns the stored reason, or the one that the state implies.
+func (l *Lease) CurrentReason() lease.Reason {
+	switch l.State {
+	case lease.StateOffered:
+		return lease.ReasonOffered
+	case lease.StateLapsed:
+		return lease.ReasonHolderSilent
+	case lease.StateFailed:
+		return lease.ReasonNeedsReconciling
+	default:
+		return cmp.Or(l.Reason, lease.ReasonAdmitted)
+	}
+}

@@ -1,0 +1,155 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
+	"google.golang.org/grpc/status"
+
+	"github.com/leasehold-dev/leasehold/internal/keys"
+)
+
+// Etcd is a [Store] on a real etcd.
+type Etcd struct{ client *clientv3.Client }
+
+// NewEtcd uses a client, which stays the caller's to close.
+func NewEtcd(client *clientv3.Client) *Etcd { return &Etcd{client: client} }
+
+// Connected reports whether a request would leave at once. One that waits for a connection and
+// times out looks just like one whose reply was lost.
+func (e *Etcd) Connected() bool {
+	conn := e.client.ActiveConnection()
+	return conn == nil || conn.GetState() == connectivity.Ready
+}
+
+// Commit implements [Store].
+func (e *Etcd) Commit(ctx context.Context, txn Txn) (Reply, error) {
+	compares := make([]clientv3.Cmp, len(txn.Guards))
+	for i, guard := range txn.Guards {
+		compares[i] = compare(guard)
+	}
+	then := nest(txn.Writes, max(len(compares), len(txn.Otherwise)))
+	if len(then) == 0 {
+		// A Txn with nothing but compares can be answered from stale state.
+		then = gets(0, []keys.Key{keys.Root})
+	}
+	response, err := e.client.Txn(clientv3.WithRequireLeader(ctx)).If(compares...).Then(then...).Else(gets(0, txn.Otherwise)...).Commit()
+	if err != nil {
+		return Reply{}, classify(err)
+	}
+	reply := Reply{Revision: response.Header.Revision, Succeeded: response.Succeeded}
+	if !response.Succeeded {
+		reply.Entries = entries(txn.Otherwise, response)
+	}
+	return reply, nil
+}
+
+func compare(guard Guard) clientv3.Cmp {
+	revision := clientv3.ModRevision(string(guard.Key))
+	if guard.End != "" {
+		return clientv3.Compare(revision.WithRange(string(guard.End)), "<", guard.Revision+1)
+	}
+	return clientv3.Compare(revision, "=", guard.Revision)
+}
+
+// nest packs writes that do not fit one branch into Txns with no compares. Each of those may hold
+// what the widest part of its parent leaves of the limit.
+func nest(writes []Write, width int) []clientv3.Op {
+	ops := make([]clientv3.Op, len(writes))
+	for i, write := range writes {
+		switch {
+		case write.Value != nil:
+			ops[i] = clientv3.OpPut(string(write.Key), string(write.Value))
+		case write.End != "":
+			ops[i] = clientv3.OpDelete(string(write.Key), clientv3.WithRange(string(write.End)))
+		default:
+			ops[i] = clientv3.OpDelete(string(write.Key))
+		}
+	}
+	if len(ops) <= etcdMaxOps {
+		return ops
+	}
+	var nested []clientv3.Op
+	for chunk := range slices.Chunk(ops, max(1, etcdMaxOps-max(width, etcdMaxOps/2))) {
+		nested = append(nested, clientv3.OpTxn(nil, chunk, nil))
+	}
+	return nested
+}
+
+// Get implements [Store].
+func (e *Etcd) Get(ctx context.Context, revision int64, wanted ...keys.Key) (Reply, error) {
+	response, err := e.client.Txn(clientv3.WithRequireLeader(ctx)).Then(gets(revision, wanted)...).Commit()
+	if err != nil {
+		return Reply{}, classify(err)
+	}
+	return Reply{Revision: response.Header.Revision, Succeeded: true, Entries: entries(wanted, response)}, nil
+}
+
+func gets(revision int64, wanted []keys.Key) []clientv3.Op {
+	at := clientv3.WithRev(revision)
+	ops := make([]clientv3.Op, len(wanted))
+	for i, key := range wanted {
+		ops[i] = clientv3.OpGet(string(key), at)
+	}
+	return ops
+}
+
+func entries(wanted []keys.Key, response *clientv3.TxnResponse) []Entry {
+	found := make([]Entry, len(wanted))
+	for i, key := range wanted {
+		found[i].Key = key
+		if kvs := response.Responses[i].GetResponseRange().GetKvs(); len(kvs) > 0 {
+			found[i].Value, found[i].Revision = kvs[0].Value, kvs[0].ModRevision
+		}
+	}
+	return found
+}
+
+// List implements [Store].
+func (e *Etcd) List(ctx context.Context, query Query) (Reply, error) {
+	options := []clientv3.OpOption{clientv3.WithRange(string(query.To)), clientv3.WithRev(query.Revision), clientv3.WithLimit(int64(query.Limit))}
+	if query.Descending {
+		options = append(options, clientv3.WithSort(clientv3.SortByKey, clientv3.SortDescend))
+	}
+	if query.KeysOnly {
+		options = append(options, clientv3.WithKeysOnly())
+	}
+	response, err := e.client.Get(clientv3.WithRequireLeader(ctx), string(query.From), options...)
+	if err != nil {
+		return Reply{}, classify(err)
+	}
+	reply := Reply{Revision: response.Header.Revision, Succeeded: true, More: response.More, Entries: make([]Entry, len(response.Kvs))}
+	for i, kv := range response.Kvs {
+		reply.Entries[i] = entry(kv)
+	}
+	return reply, nil
+}
+
+func entry(kv *mvccpb.KeyValue) Entry {
+	return Entry{Key: keys.Key(kv.Key), Value: kv.Value, Revision: kv.ModRevision}
+}
+
+func classify(err error) error {
+	is := func(known ...error) bool {
+		return slices.ContainsFunc(known, func(k error) bool { return errors.Is(err, k) })
+	}
+	switch {
+	case is(rpctypes.ErrNoSpace):
+		return ErrFull
+	case is(rpctypes.ErrCompacted):
+		return ErrCompacted
+	case is(rpctypes.ErrNoLeader, rpctypes.ErrTooManyRequests, rpctypes.ErrInvalidAuthToken, rpctypes.ErrAuthOldRevision):
+		return fmt.Errorf("%w: %w", ErrNotNow, err)
+	case is(rpctypes.ErrPermissionDenied, rpctypes.ErrUserEmpty, rpctypes.ErrAuthFailed, rpctypes.ErrTooManyOps,
+		rpctypes.ErrRequestTooLarge, rpctypes.ErrDuplicateKey), status.Code(err) == codes.InvalidArgument:
+		return fmt.Errorf("%w: %w", ErrRefused, err)
+	}
+	return err
+}

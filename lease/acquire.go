@@ -1,0 +1,159 @@
+package lease
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/leasehold-dev/leasehold/freeze"
+)
+
+// Desk is the steps that a holder takes, one by one. A coordinator and the HTTP client are both desks.
+// Every step is safe to repeat with the same secret.
+type Desk interface {
+	// Ask asks for a slot. If the lease is queued it waits for a grant, for at most wait and at most
+	// a third of the ttl.
+	Ask(ctx context.Context, request Request, secret Secret, wait time.Duration) (Info, error)
+	// Renew keeps a holder or a waiter alive, and collects an offer made before it. It waits like Ask.
+	Renew(ctx context.Context, id ID, secret Secret, wait time.Duration) (Info, error)
+	// Release ends a waiter, or a holder in a release pool.
+	Release(ctx context.Context, id ID, secret Secret, outcome Outcome) (Info, error)
+	// Retire reopens a slot of a proof pool.
+	Retire(ctx context.Context, id ID, secret Secret, evidence Evidence) (Info, error)
+	// Fail reports that a worker's life went wrong unsafely, which freezes the pool.
+	Fail(ctx context.Context, id ID, secret Secret, reason freeze.Reason, note string) (Info, error)
+}
+
+// AcquireOption changes how [Acquire] waits.
+type AcquireOption func(*acquisition)
+
+// WithSecret uses the caller's own secret, so that it can ask again after a restart and get the same lease.
+func WithSecret(secret Secret) AcquireOption { return func(a *acquisition) { a.secret = secret } }
+
+// WithProgress calls report with the lease while it is queued, about once a second.
+func WithProgress(report func(Info)) AcquireOption { return func(a *acquisition) { a.report = report } }
+
+const (
+	// patience is how long a step is repeated while its desk is unavailable, and how long one that
+	// has been sent is still waited for after its caller has left.
+	patience      = 10 * time.Second
+	retryPause    = 100 * time.Millisecond
+	progressEvery = time.Second
+	// outagePatience is how far past its ttl a waiter keeps trying. Replicas lengthen every wait
+	// after an outage, so its place is likely still there.
+	outagePatience = time.Minute
+)
+
+type acquisition struct {
+	desk   Desk
+	secret Secret
+	report func(Info)
+	// sent is when the request was sent that got the latest answer.
+	sent time.Time
+}
+
+// Acquire asks a desk for a slot, waits in line, and returns the lease once it is held.
+//
+// ctx bounds only the wait. When it ends, the waiter is withdrawn. A slot of a proof pool cannot be
+// withdrawn, so if one was granted in that very moment Acquire returns it, and the caller has to retire it.
+func Acquire(ctx context.Context, desk Desk, request Request, options ...AcquireOption) (*Held, error) {
+	a := &acquisition{desk: desk}
+	for _, option := range options {
+		option(a)
+	}
+	if a.secret.IsZero() {
+		a.secret = NewSecret()
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, context.Cause(ctx)
+	}
+	info, err := a.ask(ctx, request)
+	if err == nil {
+		info, err = a.waitInLine(ctx, info)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return hold(context.WithoutCancel(ctx), desk, info, a.secret, a.sent), nil
+}
+
+// ask sees its request through even if ctx ends, because only the answer names the lease to withdraw.
+func (a *acquisition) ask(ctx context.Context, request Request) (Info, error) {
+	return persist(ctx, func(ctx context.Context) (Info, error) {
+		a.sent = time.Now()
+		return a.desk.Ask(ctx, request, a.secret, 0)
+	})
+}
+
+func (a *acquisition) waitInLine(ctx context.Context, info Info) (Info, error) {
+	// An answer that took most of the ttl to arrive leaves no time to work in, so it is renewed first.
+	for info.State != StateHeld || time.Since(a.sent) > info.TTL.Std()/2 {
+		wait := info.TTL.Std() / 3
+		if a.report != nil && info.State == StateQueued {
+			a.report(info)
+			wait = min(wait, progressEvery)
+		}
+		next, err := a.renew(ctx, info, wait)
+		switch {
+		case err == nil:
+			info = next
+		case ctx.Err() != nil:
+			return a.withdraw(ctx, info)
+		case retryable(err) && time.Since(a.sent) < info.TTL.Std()+outagePatience:
+			pause(ctx, retryPause)
+		default:
+			return Info{}, err
+		}
+	}
+	return info, nil
+}
+
+func (a *acquisition) renew(ctx context.Context, info Info, wait time.Duration) (Info, error) {
+	ctx, cancel := context.WithTimeout(ctx, wait+patience)
+	defer cancel()
+	sent := time.Now()
+	next, err := a.desk.Renew(ctx, info.ID, a.secret, wait)
+	if err == nil {
+		a.sent = sent
+	}
+	return next, err
+}
+
+func (a *acquisition) withdraw(ctx context.Context, info Info) (Info, error) {
+	_, err := persist(ctx, func(ctx context.Context) (Info, error) { return a.desk.Release(ctx, info.ID, a.secret, "") })
+	if errors.Is(err, ErrWrongState) {
+		if held, err := a.renew(context.WithoutCancel(ctx), info, 0); err == nil {
+			return held, nil
+		}
+	}
+	return Info{}, context.Cause(ctx)
+}
+
+// persist repeats a step while the desk is unavailable. It tries once even if ctx has ended.
+func persist(ctx context.Context, step func(context.Context) (Info, error)) (Info, error) {
+	detached, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	for {
+		info, err := step(detached)
+		if !retryable(err) || ctx.Err() != nil || !pause(detached, retryPause) {
+			return info, err
+		}
+	}
+}
+
+func retryable(err error) bool {
+	if reason := ReasonOf(err); reason == ReasonConfig || reason == ReasonStoreRefused || reason == ReasonPoolNotServed {
+		return false
+	}
+	return errors.Is(err, ErrUnavailable) || errors.Is(err, context.DeadlineExceeded) || ReasonOf(err) == ReasonRateLimited
+}
+
+// pause reports whether all of d passed before ctx ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
