@@ -44,7 +44,13 @@ func Start(tb testing.TB) (endpoint string) {
 	require.NoError(tb, cmd.Start())
 	exited := make(chan struct{})
 	go func() { _ = cmd.Wait(); close(exited) }()
-	tb.Cleanup(func() { _ = cmd.Process.Kill(); <-exited })
+	tb.Cleanup(func() {
+		_ = cmd.Process.Kill()
+		<-exited
+		if log, _ := os.ReadFile(output.Name()); tb.Failed() {
+			tb.Logf("the end of moto's log:\n%s", log[max(0, len(log)-2000):])
+		}
+	})
 	return awaitEndpoint(tb, output.Name(), exited)
 }
 

@@ -1,0 +1,51 @@
+package embedded
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+)
+
+// etcdLogs filters etcd's log. Every start and stop brings warnings about settings that do not
+// apply here, so warnings pass only while the store serves. Errors always pass.
+type etcdLogs struct {
+	serving atomic.Bool
+}
+
+// routine are the warnings that come of a client hanging up or timing out.
+var routine = []string{
+	"failed to receive watch request from gRPC stream",
+	"failed to send watch response to gRPC stream",
+	"failed to send watch control response to gRPC stream",
+}
+
+func (l *etcdLogs) wrap(log *zap.Logger) *zap.Logger {
+	return log.WithOptions(
+		zap.WrapCore(func(core zapcore.Core) zapcore.Core { return filteredCore{core, l} }),
+		// A panic, unlike an exit, lets Start turn the failure into an error.
+		zap.WithFatalHook(zapcore.WriteThenPanic),
+	)
+}
+
+type filteredCore struct {
+	zapcore.Core
+	logs *etcdLogs
+}
+
+func (c filteredCore) Enabled(level zapcore.Level) bool {
+	wanted := level > zap.WarnLevel || level == zap.WarnLevel && c.logs.serving.Load()
+	return wanted && c.Core.Enabled(level)
+}
+
+func (c filteredCore) With(fields []zapcore.Field) zapcore.Core {
+	return filteredCore{c.Core.With(fields), c.logs}
+}
+
+func (c filteredCore) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
+	if !c.Enabled(entry.Level) || slices.Contains(routine, entry.Message) {
+		return checked
+	}
+	return c.Core.Check(entry, checked)
+}
