@@ -1,0 +1,157 @@
+package config
+
+import (
+	"strings"
+	"time"
+
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+const (
+	maxWeight    = 1_000_000
+	digestLength = 64
+)
+
+// Validate returns an [*Error] that lists what is wrong with the config, or nil. Zero fields count
+// as their defaults. It reads no file, so every machine gives the same answer.
+func (c Config) Validate() error { return c.problems().err("") }
+
+func (c Config) problems() problems {
+	c = c.WithDefaults()
+	p := new(problems)
+	checkChoice(p, "mode", c.Mode, c.Mode.choices())
+	checkName(p, "platform", c.Platform)
+	p.duration("retention", c.Retention, time.Second, maxDuration)
+	p.interval("hold_after", c.HoldAfter)
+	pools := p.pools("pools", c.Pools)
+	p.quotas("quotas", c.Quotas)
+	p.identities("identities", c.Identities, pools)
+	p.readiness("readiness", c.Readiness)
+	return *p
+}
+
+func (p *problems) quotas(list path, quotas []Quota) {
+	seen := map[string]path{}
+	for i, q := range quotas {
+		at := list.index(i)
+		if first, ok := seen[q.subject()]; ok {
+			p.add(at, "is a second quota for %.300q, after %s", q.subject(), first)
+		}
+		seen[q.subject()] = at
+		p.quotaSubject(at, q)
+		p.quotaLimits(at, q)
+	}
+}
+
+func (p *problems) quotaSubject(at path, q Quota) {
+	if q.Tenant != Any {
+		checkOptionalName(p, at.key("tenant"), q.Tenant)
+	}
+	if q.Workspace != Any {
+		checkOptionalName(p, at.key("workspace"), q.Workspace)
+	}
+	checkOptionalName(p, at.key("provider"), q.Provider)
+	checkOptionalName(p, at.key("runtime"), q.Runtime)
+	switch {
+	case q.Workspace != "" && q.Tenant == "":
+		p.add(at.key("workspace"), "needs a tenant, which may be %q", Any)
+	case q.Provider != "" && q.Runtime != "", q.Tenant != "" && (q.Provider != "" || q.Runtime != ""):
+		p.add(at, "must name only one of a tenant, a provider and a runtime")
+	}
+}
+
+func (p *problems) quotaLimits(at path, q Quota) {
+	if q.Active != nil {
+		p.number(at.key("active"), *q.Active, 0, maxCount)
+	}
+	if q.Queued != nil {
+		p.number(at.key("queued"), *q.Queued, 0, maxCount)
+		if q.Provider != "" || q.Runtime != "" {
+			p.add(at.key("queued"), "cannot be set for a provider or a runtime")
+		}
+	}
+	checkChoice(p, at.key("when_full"), q.WhenFull, q.WhenFull.choices())
+	if q.ofTenant() {
+		p.number(at.key("weight"), q.Weight, 1, maxWeight)
+	} else if q.Weight != 0 {
+		p.add(at.key("weight"), "can be set only for a whole tenant")
+	}
+	if !q.ofTenant() && len(q.Residency) > 0 {
+		p.add(at.key("residency"), "can be set only for a whole tenant")
+	}
+	if len(q.Residency) > lease.MaxListLength {
+		p.add(at.key("residency"), "has more than the limit of %d entries", lease.MaxListLength)
+	}
+	for i, region := range q.Residency {
+		checkName(p, at.key("residency").index(i), region)
+	}
+}
+
+func (p *problems) identities(list path, identities []Identity, pools map[lease.PoolName]path) {
+	names, tokens, certs := map[lease.Actor]path{}, map[lease.Digest]path{}, map[string]path{}
+	for i, identity := range identities {
+		at := list.index(i)
+		checkName(p, at.key("name"), identity.Name)
+		checkUnique(p, at.key("name"), identity.Name, names)
+		checkUnique(p, at.key("token_sha256"), identity.TokenSHA256, tokens)
+		checkUnique(p, at.key("cert_name"), identity.CertName, certs)
+		p.credentials(at, identity)
+		p.reach(at, identity, pools)
+		p.number(at.key("limits.rate"), identity.Limits.Rate, 1, maxCount)
+		p.number(at.key("limits.waits"), identity.Limits.Waits, 1, maxCount)
+		p.number(at.key("limits.streams"), identity.Limits.Streams, 1, maxCount)
+	}
+}
+
+// credentials never quotes the hash, which may be a token that was pasted by mistake.
+func (p *problems) credentials(at path, identity Identity) {
+	p.optionalText(at.key("cert_name"), identity.CertName)
+	switch hash := identity.TokenSHA256; {
+	case hash == "" && identity.CertName == "":
+		p.add(at, "needs token_sha256 or cert_name")
+	case hash == "":
+	case len(hash) != digestLength || strings.Trim(string(hash), "0123456789abcdef") != "":
+		p.add(at.key("token_sha256"), "must be the SHA-256 of the token, as %d lower-case hex digits", digestLength)
+	case hash == lease.DigestOf(nil), hash == lease.DigestOf([]byte("\n")):
+		p.add(at.key("token_sha256"), "is the hash of an empty token")
+	}
+}
+
+func (p *problems) reach(at path, identity Identity, pools map[lease.PoolName]path) {
+	if len(identity.Grants) == 0 {
+		p.add(at.key("grants"), "needs at least one grant")
+	}
+	for i, grant := range identity.Grants {
+		checkChoice(p, at.key("grants").index(i), grant, Grants())
+	}
+	for i, pool := range identity.Pools {
+		if _, ok := pools[pool]; !ok {
+			p.add(at.key("pools").index(i), "%.128q is not a pool of this config", pool)
+		}
+	}
+	checkOptionalName(p, at.key("tenant"), identity.Tenant)
+	checkOptionalName(p, at.key("workspace"), identity.Workspace)
+	if identity.Workspace != "" && identity.Tenant == "" {
+		p.add(at.key("workspace"), "needs a tenant")
+	}
+}
+
+func (p *problems) readiness(at path, r Readiness) {
+	p.optionalText(at.key("runbook"), r.Runbook)
+	p.optionalText(at.key("alerts"), r.Alerts)
+	p.signOff(at.key("launch_path"), r.LaunchPath)
+	p.signOff(at.key("sign_offs.security"), r.SignOffs.Security)
+	p.signOff(at.key("sign_offs.runtime"), r.SignOffs.Runtime)
+	p.signOff(at.key("sign_offs.reliability"), r.SignOffs.Reliability)
+	p.signOff(at.key("sign_offs.cost"), r.SignOffs.Cost)
+}
+
+func (p *problems) signOff(at path, s SignOff) {
+	if s == (SignOff{}) {
+		return
+	}
+	p.refusal(at.key("by"), lease.CheckText(string(at.key("by")), s.By))
+	if _, err := time.Parse(time.DateOnly, s.Date); err != nil {
+		p.add(at.key("date"), "%.64q is not a day in the form %s", s.Date, time.DateOnly)
+	}
+}
