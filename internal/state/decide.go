@@ -1,0 +1,129 @@
+package state
+
+import (
+	"time"
+
+	"github.com/leasehold-dev/leasehold/internal/keys"
+	"github.com/leasehold-dev/leasehold/internal/record"
+	"github.com/leasehold-dev/leasehold/internal/store"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// Command is one request to change the ledger, or to be refused on fresh facts.
+type Command interface {
+	// Pool names the pool that the command writes, or [keys.All].
+	Pool() lease.PoolName
+	Phase() Phase
+	// Apply decides. It must check before it writes, because an error takes nothing back, and it
+	// may be called again on a later state, after a commit that may or may not have applied.
+	Apply(tx *Tx) (Result, error)
+}
+
+// Phase orders the commands of a batch. They were all waiting at once, so any order is a true one.
+type Phase uint8
+
+// The phases. Waiters are granted between the last two, so that no new arrival overtakes them.
+const (
+	// PhaseFreeze comes first, so that no commit holds both a freeze and a claim that it forbids.
+	PhaseFreeze Phase = iota
+	// PhaseRenew is for commands that as a rule compare no key of their own.
+	PhaseRenew
+	PhaseHolder
+	PhaseAsk
+)
+
+// Result is what a command returns. Which field is set depends on the command.
+type Result struct {
+	Lease  *lease.Info
+	Worker *lease.WorkerInfo
+	Run    *lease.RunInfo
+	// Revision is that of the commit, or of an earlier one that the command only repeated.
+	Revision int64
+	// Repeated is set when the command had succeeded before.
+	Repeated bool
+}
+
+// Input is all that a decision depends on, besides the state.
+type Input struct {
+	Commands []Command
+	Now      time.Time
+	Commit   record.CommitID
+	// Replica is named in heads, and in the events of what happens by itself.
+	Replica lease.Actor
+	// Writable says which pools this commit may write.
+	Writable func(lease.PoolName) bool
+	// Passive leaves expiring and granting to others.
+	Passive bool
+	// Facts are keys outside the state, as a failed attempt read them. Any other is taken to be missing.
+	Facts map[keys.Key]store.Entry
+}
+
+// MaxBatch is the most commands that one decision looks at.
+const MaxBatch = record.ArrivalsPerRevision
+
+// Decide plans one commit. Commands that do not fit it are left undecided, for the next.
+func (s *State) Decide(in Input) *Plan {
+	tx := newTx(s, in)
+	defer tx.rollBack()
+	commands := in.Commands[:fitting(in.Commands)]
+	tx.plan.More = len(commands) < len(in.Commands)
+
+	tx.contain()
+	tx.run(commands, PhaseFreeze)
+	tx.run(commands, PhaseRenew)
+	tx.run(commands, PhaseHolder)
+	if !in.Passive {
+		tx.upkeep()
+		tx.grant()
+	}
+	tx.run(commands, PhaseAsk)
+	return tx.seal()
+}
+
+// fitting takes commands in order of arrival while they are likely to fit, so that the later phases
+// are never crowded out by commands that came after them.
+func fitting(commands []Command) int {
+	guards := 0
+	for i, command := range commands {
+		switch command.Phase() {
+		case PhaseAsk:
+			guards += 2
+		case PhaseHolder, PhaseFreeze:
+			guards++
+		case PhaseRenew:
+		}
+		if i == MaxBatch || guards > store.MaxGuards {
+			return i
+		}
+	}
+	return len(commands)
+}
+
+func (tx *Tx) run(commands []Command, phase Phase) {
+	for i, command := range commands {
+		if command.Phase() != phase || !tx.hasRoom() {
+			continue
+		}
+		answer := &tx.plan.Answers[i]
+		answer.Decided, tx.stake = true, StakeNone
+		if p := tx.state.byName[command.Pool()]; p != nil && p.newer() || tx.state.settings.Newer() {
+			answer.Err = tx.refuseNewer(p)
+			continue
+		}
+		answer.Result, answer.Err = command.Apply(tx)
+		answer.Stake = tx.stake
+	}
+}
+
+func (tx *Tx) refuseNewer(p *Pool) error {
+	if tx.state.settings.Newer() {
+		return tx.state.settings.Err
+	}
+	return newerFormat(tx.Use(p).head.Format)
+}
+
+// mayWrite reports whether this commit may do work in a pool that nobody asked for.
+func (tx *Tx) mayWrite(p *Pool) bool {
+	known := p.config != nil || p.name == keys.All && tx.state.settings.Revision != 0
+	return known && !p.newer() && tx.in.Writable(p.name)
+}
