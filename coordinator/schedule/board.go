@@ -38,7 +38,7 @@ type Board struct {
 	pools     map[lease.PoolName]*pool
 	// live lists the pools that have both a waiter and a free slot. Its order decides nothing.
 	live []*pool
-	// large has the oldest waiter of each lane that asks for several units.
+	// large has the oldest waiter of each line that asks for several units.
 	large *btree.BTreeG[*Demand]
 }
 

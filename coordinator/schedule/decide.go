@@ -104,7 +104,11 @@ func (p *pool) assess(d *Demand, held holds) Verdict {
 	}
 	worker, ok := p.place(d, held)
 	if !ok {
-		return verdict(lease.DecisionQueued, lease.ReasonNoWorker)
+		v := verdict(lease.DecisionQueued, lease.ReasonNoWorker)
+		if _, ok := p.place(d, nil); ok {
+			v.Message = "each eligible worker that has room is held for a large request"
+		}
+		return v
 	}
 	v := verdict(lease.DecisionAdmitted, lease.ReasonAdmitted)
 	v.Worker = worker

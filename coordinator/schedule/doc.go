@@ -21,8 +21,8 @@
 // in that order and no further than the first that is short, so that a tenant stuck on its own quota
 // holds nothing that others need. If only a worker is short, it also holds the worker with the most room.
 //
-// A starving waiter still gives way to another tenant's waiter that is next in the order and whose
-// turn came before its own. Otherwise a backlog of large requests would shut everyone else out.
+// A starving waiter still gives way to a waiter that is next in the order and whose turn came
+// before its own. Otherwise a backlog of large requests would defeat both weights and priorities.
 //
 // # Workers
 //

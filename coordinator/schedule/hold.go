@@ -24,16 +24,46 @@ type holds []hold
 // starving lists the starving waiters. They hold nothing until [Board.reserve] has seen them.
 func (b *Board) starving(now time.Time) holds {
 	var found holds
-	for d := range b.large.Scan {
-		if len(found) == maxStarving || now.Round(0).Sub(d.AskedAt) < b.policy.holdAfter {
+	due := now.Round(0).Add(-b.policy.holdAfter)
+	for oldest := range b.large.Scan {
+		if oldest.AskedAt.After(due) || len(found) == maxStarving && byAge(found[maxStarving-1].waiter, oldest) {
 			break
 		}
-		t, p := b.tenants[d.Tenant], b.pools[d.Pool]
-		if !slices.ContainsFunc(found, func(h hold) bool { return h.tenant == t }) && b.viable(d, t, p) {
-			found = append(found, hold{waiter: d, tenant: t, pool: p})
+		l := b.tenants[oldest.Tenant].line(oldest.Pool)
+		if d := b.starvingIn(l, due); d != nil {
+			found = found.with(hold{waiter: d, tenant: l.tenant, pool: l.pool})
 		}
 	}
 	return found
+}
+
+// starvingIn finds a line's oldest large waiter that was asked for by the due time, and is viable.
+func (b *Board) starvingIn(l *line, due time.Time) *Demand {
+	for d := range l.large.Scan {
+		if d.AskedAt.After(due) || !l.pool.isOpen() {
+			break
+		}
+		if b.viable(d, l.tenant, l.pool) {
+			return d
+		}
+	}
+	return nil
+}
+
+// with adds a hold in its place, unless its tenant has an older one.
+func (held holds) with(h hold) holds {
+	if i := slices.IndexFunc(held, func(other hold) bool { return other.tenant == h.tenant }); i >= 0 {
+		if byAge(held[i].waiter, h.waiter) {
+			return held
+		}
+		held = slices.Delete(held, i, i+1)
+	}
+	at := len(held)
+	for at > 0 && byAge(h.waiter, held[at-1].waiter) {
+		at--
+	}
+	held = slices.Insert(held, at, h)
+	return held[:min(len(held), maxStarving)]
 }
 
 // reserve sets aside what a starving waiter needs, out of what the older ones left.
@@ -77,17 +107,18 @@ func (b *Board) holdsAgainst(d *Demand, now time.Time) holds {
 	return starving
 }
 
-// givesWay reports whether the fair choice is another tenant's, ranks ahead, and was due earlier.
-// Only so many waiters can be due earlier, so giving way comes to an end. Turns compare only within a pool.
+// givesWay reports whether the fair choice is ahead in the order, and was due earlier. Only so many
+// waiters can be due earlier, so giving way comes to an end. A tenant's own quotas do not keep the
+// turns of two pools in step, so there its waiters are due by arrival.
 func (h hold) givesWay(fair choice) bool {
 	d := fair.waiter
-	if d.Tenant == h.waiter.Tenant || !fair.before(h.tenant.rank(h.waiter)) {
-		return false
+	switch {
+	case d.Tenant != h.waiter.Tenant:
+		return fair.before(h.tenant.rank(h.waiter)) && byTurn(d, h.waiter)
+	case d.Pool == h.waiter.Pool:
+		return byPriority(d, h.waiter) && byTurn(d, h.waiter)
 	}
-	if d.Pool == h.waiter.Pool {
-		return byTurn(d, h.waiter)
-	}
-	return byArrival(d, h.waiter)
+	return byPriority(d, h.waiter) && byArrival(d, h.waiter)
 }
 
 // units is how much is held of one of a demand's quotas.

@@ -59,12 +59,14 @@ type line struct {
 	lanes   map[shape]lane
 	// heads and turns both have the head of each lane: in the tenant's order, and by turn.
 	heads, turns *btree.BTreeG[*Demand]
+	// large has the oldest waiter of each lane that asks for several units.
+	large *btree.BTreeG[*Demand]
 }
 
 func newLine(t *tenant, p *pool) *line {
 	return &line{
 		tenant: t, pool: p, lanes: map[shape]lane{},
-		waiters: newTree(byPriority), heads: newTree(byPriority), turns: newTree(byTurn),
+		waiters: newTree(byPriority), heads: newTree(byPriority), turns: newTree(byTurn), large: newTree(byAge),
 	}
 }
 
@@ -94,7 +96,9 @@ func (l *line) add(d *Demand, large *btree.BTreeG[*Demand]) bool {
 	}
 	l.waiters.Load(d)
 	if in.ages != nil {
-		insert(in.ages, d, large)
+		oldest, _ := l.large.Min()
+		insert(in.ages, d, l.large)
+		l.relist(large, oldest)
 	}
 	return insert(in.waiters, d, l.heads, l.turns)
 }
@@ -109,9 +113,18 @@ func (l *line) remove(d *Demand, large *btree.BTreeG[*Demand]) bool {
 	}
 	l.waiters.Delete(d)
 	if in.ages != nil {
-		extract(in.ages, d, large)
+		oldest, _ := l.large.Min()
+		extract(in.ages, d, l.large)
+		l.relist(large, oldest)
 	}
 	return extract(in.waiters, d, l.heads, l.turns)
+}
+
+// relist keeps the line's oldest large waiter in the board's index, given the one that is there.
+func (l *line) relist(large *btree.BTreeG[*Demand], listed *Demand) {
+	if oldest, _ := l.large.Min(); oldest != listed {
+		replace(listed, oldest, large)
+	}
 }
 
 // insert adds to a tree whose first item is listed in each index, and reports whether that item changed.
@@ -121,7 +134,7 @@ func insert(tree *btree.BTreeG[*Demand], d *Demand, indexes ...*btree.BTreeG[*De
 	if head != nil && tree.Less(head, d) {
 		return false
 	}
-	replace(indexes, head, d)
+	replace(head, d, indexes...)
 	return true
 }
 
@@ -133,11 +146,11 @@ func extract(tree *btree.BTreeG[*Demand], d *Demand, indexes ...*btree.BTreeG[*D
 	}
 	tree.PopMin()
 	head, _ := tree.Min()
-	replace(indexes, d, head)
+	replace(d, head, indexes...)
 	return true
 }
 
-func replace(indexes []*btree.BTreeG[*Demand], old, head *Demand) {
+func replace(old, head *Demand, indexes ...*btree.BTreeG[*Demand]) {
 	for _, index := range indexes {
 		if old != nil {
 			index.Delete(old)

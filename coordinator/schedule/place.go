@@ -49,6 +49,11 @@ func (g *group) first(d *Demand, held holds, room int) *member {
 	return nil
 }
 
+// serves reports whether a worker that takes leases meets a demand's constraints, room aside.
+func (m *member) serves(d *Demand) bool {
+	return m.Pool == d.Pool && m.group.suits(d) && allows(m.Tenants, d.Tenant) && !slices.Contains(m.DeniedTenants, d.Tenant)
+}
+
 func (g *group) suits(d *Demand) bool {
 	w := &g.offers
 	return d.Units>>g.profile.capacityBits == 0 &&

@@ -1,0 +1,78 @@
+package schedule_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/coordinator/schedule"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// Clients ask again as soon as they are served, for ever, and each second the oldest holder ends.
+// A request that joins them has to be granted all the same, whatever its size.
+func TestNoRequestStarves(t *testing.T) {
+	const patience = 200
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWorld(t)
+		w.configure(drawContended(t))
+		for _, pool := range pools {
+			for _, id := range workerIDs[:between(t, 1, 2)] {
+				w.putWorker(&schedule.Worker{ID: id, Pool: pool, Worker: lease.Worker{Capacity: 4}})
+			}
+		}
+		target := drawDemand(t, w)
+		target.Units = pick(t, 4, 3, 2, 1)
+		clients := make([]*schedule.Demand, between(t, 4, 10))
+		for i := range clients {
+			clients[i] = drawDemand(t, w)
+			clients[i].Units = pick(t, 1, 1, 1, 1, 2)
+			if target.Units == 1 {
+				// A tenant's higher priorities may keep out its own small requests.
+				clients[i].Priority = target.Priority
+			}
+		}
+		for range between(t, 1, 20) {
+			tick(w, clients)
+		}
+		target = w.arrive(*target)
+		require.Contains(t, []lease.Decision{lease.DecisionAdmitted, lease.DecisionQueued}, w.ask(target, true).Decision)
+		for waited := 0; slices.Contains(w.waiters, target); waited++ {
+			require.Less(t, waited, patience, "%+v starves", *target)
+			tick(w, clients)
+		}
+	})
+}
+
+// drawContended returns limits that a request for 4 units only just fits.
+func drawContended(t *rapid.T) (cfg config.Config) {
+	for _, name := range pools {
+		cfg.Pools = append(cfg.Pools, config.Pool{Name: name, Slots: pick(t, 8, 3, 1), Placement: pick(t, config.PlaceNone, config.PlaceWorkers)})
+	}
+	cfg.Quotas = []config.Quota{{}, {Tenant: "acme", Weight: between(t, 1, 3)}, {Tenant: config.Any}, {Tenant: "acme", Workspace: "web"}, {Provider: "llm"}, {Runtime: "node"}}
+	for i := range cfg.Quotas {
+		cfg.Quotas[i].Active = maybe(t, new(4), new(5))
+	}
+	return cfg
+}
+
+func tick(w *world, clients []*schedule.Demand) {
+	w.now = w.now.Add(time.Second)
+	if len(w.holders) > 0 {
+		w.end(w.holders[0].ID)
+	}
+	w.drain()
+	for i, d := range clients {
+		if !slices.Contains(w.waiters, d) && !slices.ContainsFunc(w.holders, func(h holder) bool { return h.Demand == d }) {
+			clients[i] = w.arrive(*d)
+			clients[i].ID = lease.ID(fmt.Sprint("again-", w.arrivals))
+			w.ask(clients[i], true)
+			w.drain()
+		}
+	}
+}
