@@ -117,6 +117,7 @@ require (
 )
 
 tool (
+	github.com/leasehold-dev/leasehold/cmd/leasehold
 	go.etcd.io/etcd/etcdctl/v3
 	go.etcd.io/etcd/server/v3
 )

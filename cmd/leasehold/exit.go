@@ -1,0 +1,165 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"syscall"
+
+	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/internal/embedded"
+	"github.com/leasehold-dev/leasehold/internal/etcdconn"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// The exit codes. Those from 64 to 77 are the ones of sysexits.h, and those from 126 up a shell's.
+const (
+	exitFailure     = 1
+	exitUsage       = 64
+	exitBadFile     = 65
+	exitUnreachable = 69
+	exitNoCapacity  = 75
+	exitDenied      = 77
+	exitLost        = 125
+	exitCannotRun   = 126
+	exitNoCommand   = 127
+	exitSignalBase  = 128
+)
+
+// exitError gives an error its exit code. With no error inside, it exits without a message.
+type exitError struct {
+	code int
+	err  error
+}
+
+func (e *exitError) Error() string {
+	if e.err == nil {
+		return ""
+	}
+	return e.err.Error()
+}
+
+func (e *exitError) Unwrap() error { return e.err }
+
+// withExit chooses the exit code of err. A nil err stays nil.
+func withExit(code int, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &exitError{code: code, err: err}
+}
+
+// exitQuietly ends a command that has already said all there is to say.
+func exitQuietly(code int) error { return &exitError{code: code} }
+
+// usagef reports a mistake in the command line.
+func usagef(format string, args ...any) error {
+	return withExit(exitUsage, fmt.Errorf(format, args...))
+}
+
+// badFile marks err as the fault of a file that the user named. A nil err stays nil.
+func badFile(err error) error { return withExit(exitBadFile, err) }
+
+// adviceError is an error that knows what its reader should do next.
+type adviceError struct {
+	error
+	next string
+}
+
+func (e *adviceError) Unwrap() error { return e.error }
+
+// withAdvice adds a sentence on what to do next. A nil err stays nil.
+func withAdvice(err error, format string, args ...any) error {
+	if err == nil {
+		return nil
+	}
+	return &adviceError{error: err, next: fmt.Sprintf(format, args...)}
+}
+
+// signalError is the cause of a context that a signal ended.
+type signalError struct{ signal syscall.Signal }
+
+func (e signalError) Error() string { return "stopped by a signal: " + e.signal.String() }
+
+func isCancellation(err error) bool { return errors.Is(err, context.Canceled) }
+
+// reportError prints err and what to do about it, and returns the exit code.
+func reportError(w io.Writer, commandPath string, err error) int {
+	code := exitCode(err)
+	if err.Error() == "" {
+		return code
+	}
+	_, _ = fmt.Fprintf(w, "leasehold: %s\n", safeLines(err.Error()))
+	if next := advice(err, commandPath); next != "" {
+		_, _ = fmt.Fprintln(w, safeLines(next))
+	}
+	return code
+}
+
+func exitCode(err error) int {
+	if chosen, ok := errors.AsType[*exitError](err); ok {
+		return chosen.code
+	}
+	if stopped, ok := errors.AsType[signalError](err); ok {
+		return exitSignalBase + int(stopped.signal)
+	}
+	_, badConfig := errors.AsType[*config.Error](err)
+	_, badPath := errors.AsType[*fs.PathError](err)
+	switch {
+	case isAny(err, lease.ErrLost, lease.ErrEnded):
+		return exitLost
+	case badConfig, isAny(err, etcdconn.ErrBadFile, embedded.ErrBadDataDir),
+		errors.Is(err, lease.ErrInvalid) && lease.CodeOf(err) == lease.CodeConfig:
+		return exitBadFile
+	case isAny(err, lease.ErrInvalid, lease.ErrNotFound, etcdconn.ErrUsage, embedded.ErrBadListen):
+		return exitUsage
+	case isAny(err, lease.ErrNoCapacity):
+		return exitNoCapacity
+	case isAny(err, lease.ErrDenied, lease.ErrFrozen, lease.ErrReplay, lease.ErrWrongState, etcdconn.ErrDenied):
+		return exitDenied
+	case isAny(err, lease.ErrUnavailable, etcdconn.ErrUnreachable, context.DeadlineExceeded,
+		embedded.ErrNotRunning, embedded.ErrDataDirTaken, embedded.ErrPortTaken):
+		return exitUnreachable
+	case badPath:
+		return exitBadFile
+	}
+	return exitFailure
+}
+
+func isAny(err error, targets ...error) bool {
+	for _, target := range targets {
+		if errors.Is(err, target) {
+			return true
+		}
+	}
+	return false
+}
+
+func advice(err error, commandPath string) string {
+	if advised, ok := errors.AsType[*adviceError](err); ok {
+		return advised.next
+	}
+	switch reason := lease.ReasonOf(err); {
+	case reason == lease.ReasonUnauthenticated:
+		return "Set LEASEHOLD_TOKEN to the token of an identity in the server's config."
+	case reason == lease.ReasonNoGrant:
+		return "An operator can give the identity that grant in the config, with 'leasehold apply'."
+	case reason == lease.ReasonWrongSecret:
+		return "Use the secret that the lease was acquired with, or last recovered with."
+	case reason == lease.ReasonScopeRequired:
+		return "Give --tenant and --workspace."
+	case errors.Is(err, lease.ErrReplay):
+		return "A job attempt gets one slot at most. To run it again, give the next --attempt."
+	case errors.Is(err, lease.ErrFrozen):
+		return "'leasehold status' shows what froze the pool, and the commands that lead back."
+	case errors.Is(err, lease.ErrNoCapacity):
+		return "Try again later. 'leasehold status' shows who holds what."
+	case errors.Is(err, lease.ErrNotFound):
+		return "'leasehold status' lists the pools, and 'leasehold leases' the leases."
+	case exitCode(err) == exitUsage:
+		return fmt.Sprintf("See '%s --help'.", commandPath)
+	}
+	return ""
+}

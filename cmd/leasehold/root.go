@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/user"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "leasehold",
+		Short: "Keep many controllers inside one budget of workers",
+		Long: `Leasehold keeps many controllers inside one budget of workers. A controller asks for a slot before
+it launches anything, and a slot stays closed until its worker is known to be gone.
+
+Exit codes: 64 usage, 65 bad file, 69 unreachable, 75 no capacity now, 77 denied (frozen, replay,
+no grant), 125 lease lost, and 1 for anything else.`,
+		Example: `  leasehold serve &
+  leasehold run -- make test
+  leasehold status`,
+		Version:       buildVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	addGroup(root, "Operate, straight on etcd:") // Add the operator's commands here.
+	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, command := range commands {
+		command.GroupID = title
+		root.AddCommand(command)
+	}
+}
+
+// execute runs one command line, reports its error, and returns the exit code.
+func execute(ctx context.Context, root *cobra.Command, args []string) int {
+	// Whatever fails before a command's own code runs is a mistake in the command line.
+	started := false
+	for _, command := range root.Commands() {
+		if run := command.RunE; run != nil {
+			command.RunE = func(cmd *cobra.Command, args []string) error {
+				started = true
+				return run(cmd, args)
+			}
+		}
+	}
+	root.SetArgs(args)
+	command, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return 0
+	case !started:
+		err = withExit(exitUsage, err)
+	case ctx.Err() != nil && isCancellation(err):
+		err = context.Cause(ctx)
+	}
+	return reportError(root.ErrOrStderr(), command.CommandPath(), err)
+}
+
+// argsNamed checks positional arguments against their names. A name in brackets is optional.
+func argsNamed(names ...string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		switch {
+		case len(args) > len(names):
+			return fmt.Errorf("unexpected argument %q", args[len(names)])
+		case len(args) < len(names) && !strings.HasPrefix(names[len(args)], "["):
+			return fmt.Errorf("%s is missing", names[len(args)])
+		}
+		return nil
+	}
+}
+
+// completeChoices makes a shell offer a flag's fixed choices.
+func completeChoices[T ~string](cmd *cobra.Command, flag string, choices []T) {
+	words := make([]string, len(choices))
+	for i, choice := range choices {
+		words[i] = string(choice)
+	}
+	// This fails only for a flag that does not exist or has its completion already.
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func buildVersion() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
+}
+
+// localActor names who runs this command, as user@host, for the events that it leaves.
+func localActor() lease.Actor {
+	name := fmt.Sprintf("uid-%d", os.Getuid())
+	if current, err := user.Current(); err == nil && current.Username != "" {
+		name = current.Username
+	}
+	if host, err := os.Hostname(); err == nil {
+		name += "@" + host
+	}
+	return lease.Actor(name)
+}
