@@ -1,0 +1,145 @@
+package operator
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/internal/keys"
+	"github.com/leasehold-dev/leasehold/internal/state"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+const (
+	partBytes = 256 << 10
+	// maxStoredBytes leaves a file at its limit of 4 MiB room for its keys and its defaults.
+	maxStoredBytes = 8 << 20
+)
+
+// ApplyOptions are the settings of one [Operator.Apply].
+type ApplyOptions struct {
+	// DryRun makes every check and writes nothing.
+	DryRun bool
+	// Served is for a server's config file at start. The config is skipped if it is the one that was
+	// last applied this way, so that a restart never undoes an apply.
+	Served bool
+}
+
+// Applied is what an [Operator.Apply] did, or in a dry run would do.
+type Applied struct {
+	// Changed is false when the stored config stays as it was.
+	Changed bool
+	// Previous is the config that was in force. It has no pools if none was stored or it could not be read.
+	Previous config.Config
+	// Repaired is set when the stored config could not be read.
+	Repaired bool
+	// Digest is that of the config now in force.
+	Digest lease.Digest
+}
+
+// errOvertaken means that another apply came first, so that this one has to look again.
+var errOvertaken = errors.New("another apply came first")
+
+// Apply stores a config, which every replica then follows. It opens new pools and leaves every
+// freeze as it is. It refuses to remove a pool that is frozen or has leases, and to change how one
+// with leases reopens, places or launches. Of two applies at once, one wins whole.
+func (o *Operator) Apply(ctx context.Context, cfg config.Config, options ApplyOptions) (Applied, error) {
+	next, err := newCandidate(cfg)
+	if err != nil {
+		return Applied{}, err
+	}
+	select {
+	case o.applying <- struct{}{}:
+		defer func() { <-o.applying }()
+	case <-ctx.Done():
+		return Applied{}, context.Cause(ctx)
+	}
+	for {
+		if applied, err := o.applyOnce(ctx, next, options); !errors.Is(err, errOvertaken) {
+			return applied, err
+		}
+	}
+}
+
+// candidate is a valid config, ready to be stored.
+type candidate struct {
+	config.Config
+	digest lease.Digest
+	parts  [][]byte
+	pools  map[lease.PoolName]*config.Pool
+}
+
+func newCandidate(cfg config.Config) (*candidate, error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	next := &candidate{Config: cfg.WithDefaults(), pools: map[lease.PoolName]*config.Pool{}}
+	text, err := json.Marshal(next.Config)
+	if err != nil {
+		return nil, fmt.Errorf("encode the config: %w", err)
+	}
+	if len(text) > maxStoredBytes {
+		return nil, &lease.Error{
+			Kind: lease.ErrInvalid, Reason: lease.ReasonTooLarge, Code: lease.CodeConfig,
+			Message: fmt.Sprintf("with its keys and defaults the config has %d bytes, over the limit of %d", len(text), maxStoredBytes),
+		}
+	}
+	next.digest, next.parts = lease.DigestOf(text), slices.Collect(slices.Chunk(text, partBytes))
+	for i := range next.Pools {
+		next.pools[next.Pools[i].Name] = &next.Pools[i]
+	}
+	return next, nil
+}
+
+func (o *Operator) applyOnce(ctx context.Context, next *candidate, options ApplyOptions) (Applied, error) {
+	change := &switchConfig{next: next, served: options.Served, by: o.name, stage: lease.DigestOf([]byte(rand.Text()))}
+	applied := Applied{Digest: next.digest}
+	var unopened []lease.PoolName
+	var write bool
+	err := o.look(ctx, func(s *state.State) error {
+		now := s.Settings()
+		if now.Newer() {
+			return now.Err
+		}
+		readable := now.Revision != 0 && now.Err == nil
+		if applied.Repaired = now.Err != nil; readable {
+			applied.Previous = now.WithDefaults()
+		}
+		if readable && options.Served && now.Version.Served == next.digest {
+			applied.Digest = now.Version.Digest
+			return nil
+		}
+		applied.Changed = !readable || now.Version.Digest != next.digest
+		write, change.over, unopened = applied.Changed || options.Served, now.Revision, next.unopened(s)
+		return next.check(s)
+	})
+	if err == nil && write && !options.DryRun {
+		err = o.store(ctx, change, unopened)
+	}
+	if err != nil {
+		return Applied{}, err
+	}
+	return applied, nil
+}
+
+// store opens the pools first, because a configured pool with no head counts as drift. The first
+// part travels with the switch, so most configs need no staging.
+func (o *Operator) store(ctx context.Context, change *switchConfig, unopened []lease.PoolName) error {
+	for len(unopened) > 0 {
+		if _, err := o.engine.Do(ctx, openPools{names: unopened, by: o.name}); err != nil {
+			return err
+		}
+		o.engine.View(func(s *state.State) { unopened = change.next.unopened(s) })
+	}
+	for n := 1; n < len(change.next.parts); n++ {
+		if _, err := o.engine.Do(ctx, stagePart{key: keys.ConfigPart(change.stage, n), text: change.next.parts[n]}); err != nil {
+			return err
+		}
+	}
+	_, err := o.engine.Do(ctx, change)
+	return err
+}

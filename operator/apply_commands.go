@@ -1,0 +1,134 @@
+package operator
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+
+	"github.com/leasehold-dev/leasehold/freeze/unfreeze"
+	"github.com/leasehold-dev/leasehold/internal/keys"
+	"github.com/leasehold-dev/leasehold/internal/record"
+	"github.com/leasehold-dev/leasehold/internal/state"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// installationWide is a command that belongs to no one pool. It comes last in its batch, so that it
+// sees every freeze in it.
+type installationWide struct{}
+
+func (installationWide) Pool() lease.PoolName { return keys.All }
+func (installationWide) Phase() state.Phase   { return state.PhaseAsk }
+
+// openPools gives as many new pools as fit one commit their head and their gate.
+type openPools struct {
+	installationWide
+	names []lease.PoolName
+	by    lease.Actor
+}
+
+func (c openPools) Apply(tx *state.Tx) (state.Result, error) {
+	for _, name := range c.names {
+		if !tx.HasRoom() {
+			break
+		}
+		if b := tx.UseNamed(name); b.Config() == nil && !hasHead(b.Pool) {
+			unfreeze.OpenNew(tx, b, c.by)
+			tx.Emit(b, lease.Event{Kind: lease.EventConfigApplied, By: c.by, Note: "the pool was created"})
+		}
+	}
+	return state.Result{}, nil
+}
+
+// stagePart stores a part of a config that no version key names yet.
+type stagePart struct {
+	installationWide
+	key  keys.Key
+	text []byte
+}
+
+func (c stagePart) Apply(tx *state.Tx) (state.Result, error) {
+	tx.Put(c.key, c.text)
+	return state.Result{}, nil
+}
+
+// switchConfig puts a staged config in force, and deletes every other part.
+type switchConfig struct {
+	installationWide
+	next  *candidate
+	stage lease.Digest
+	// over is the revision of the version key that the operator was shown the difference to.
+	over   int64
+	served bool
+	by     lease.Actor
+}
+
+func (c *switchConfig) Apply(tx *state.Tx) (state.Result, error) {
+	s := tx.State()
+	if now := s.Settings(); now.Version.Stage == c.stage {
+		return state.Result{Revision: now.Revision, Repeated: true}, nil
+	}
+	all := tx.Use(s.Pool(keys.All))
+	marked := tx.Recall(keys.Installation)
+	if s.Settings().Revision != c.over || !c.staged(tx) || len(c.next.unopened(s)) > 0 || tx.Writes(keys.ConfigVersion) {
+		return state.Result{}, errOvertaken
+	}
+	c.guardDelicate(tx)
+	if err := c.next.check(s); err != nil {
+		return state.Result{}, err
+	}
+	unfreeze.NoteRekeyed(tx, c.next.rekeyed(s))
+	if s.Settings().Revision == 0 {
+		unfreeze.OpenNew(tx, all, c.by)
+	}
+	version := c.version(tx, string(marked.Value))
+	if string(marked.Value) != version.Installation {
+		tx.Put(keys.Installation, []byte(version.Installation))
+	}
+	parts, own := keys.Under(keys.ConfigParts), keys.Stage(c.stage)
+	tx.DeleteRange(keys.Range{From: parts.From, To: own.From})
+	tx.DeleteRange(keys.Range{From: own.To, To: parts.To})
+	tx.Put(keys.ConfigPart(c.stage, 0), c.next.parts[0])
+	tx.Put(keys.ConfigVersion, record.Encode(&version))
+	tx.ReadBack(keys.ConfigVersion)
+	tx.Emit(all, lease.Event{
+		Kind: lease.EventConfigApplied, By: c.by, Scope: lease.Scope{Platform: c.next.Platform},
+		Note: fmt.Sprintf("config %s; pools: %d, quotas: %d, identities: %d", c.next.digest, len(c.next.Pools), len(c.next.Quotas), len(c.next.Identities)),
+	})
+	return state.Result{}, nil
+}
+
+// staged makes the switch depend on its parts, which another apply's switch deletes.
+func (c *switchConfig) staged(tx *state.Tx) bool {
+	whole := true
+	for n := 1; n < len(c.next.parts); n++ {
+		whole = bytes.Equal(tx.Recall(keys.ConfigPart(c.stage, n)).Value, c.next.parts[n]) && whole
+	}
+	return whole
+}
+
+// guardDelicate leaves busy pools out of the guards where it can, since they would make it retry.
+func (c *switchConfig) guardDelicate(tx *state.Tx) {
+	for _, p := range c.next.delicate(tx.State()) {
+		if !tx.HasRoom() {
+			tx.GuardAllPools()
+			return
+		}
+		tx.Use(p)
+	}
+}
+
+func (c *switchConfig) version(tx *state.Tx, marked string) record.Version {
+	const markLength = 16
+	old := tx.State().Settings().Version
+	if lease.CheckName("installation", marked) != nil {
+		marked = string(c.stage[len(c.stage)-markLength:])
+	}
+	version := record.Version{
+		Format: record.Format, Installation: cmp.Or(old.Installation, marked), Stage: c.stage, Parts: len(c.next.parts),
+		Digest: c.next.digest, AppliedAt: tx.Now(), AppliedBy: c.by, Served: old.Served,
+	}
+	if c.served {
+		version.Served = c.next.digest
+	}
+	return version
+}

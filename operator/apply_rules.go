@@ -1,0 +1,129 @@
+package operator
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/internal/keys"
+	"github.com/leasehold-dev/leasehold/internal/state"
+	"github.com/leasehold-dev/leasehold/lease"
+	"github.com/leasehold-dev/leasehold/verify"
+)
+
+func hasHead(p *state.Pool) bool {
+	_, revision := p.Head()
+	return revision != 0
+}
+
+// unopened returns the new pools that have no head yet.
+func (c *candidate) unopened(s *state.State) []lease.PoolName {
+	var names []lease.PoolName
+	for i := range c.Pools {
+		if p := s.Pool(c.Pools[i].Name); p == nil || p.Config() == nil && !hasHead(p) {
+			names = append(names, c.Pools[i].Name)
+		}
+	}
+	return names
+}
+
+// lost reports whether what a pool was configured as can no longer be read.
+func lost(s *state.State, p *state.Pool) bool {
+	unreadable := s.Settings().Err != nil || s.Settings().Revision == 0
+	return unreadable && p.Name() != keys.All && p.Config() == nil && hasHead(p)
+}
+
+// delicate returns the pools that may be changed this way only as they now stand.
+func (c *candidate) delicate(s *state.State) []*state.Pool {
+	var pools []*state.Pool
+	for p := range s.Pools() {
+		old, next := p.Config(), c.pools[p.Name()]
+		if old != nil && (next == nil || fixedSetting(old, next) != "") || old == nil && (lost(s, p) || next != nil && p.Occupied()) {
+			pools = append(pools, p)
+		}
+	}
+	return pools
+}
+
+// check refuses a config that would strand a lease or drop a freeze.
+func (c *candidate) check(s *state.State) error {
+	for _, p := range c.delicate(s) {
+		if err := checkPool(p, c.pools[p.Name()]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkPool(p *state.Pool, next *config.Pool) error {
+	switch {
+	case next == nil && (p.Freeze().Frozen || p.Drifted()):
+		return refuseConfig(lease.ErrFrozen, "pool %s is frozen and cannot be removed; reconcile and unfreeze it first", p.Name())
+	case !p.Occupied():
+		return nil
+	case next == nil:
+		return refuseConfig(lease.ErrWrongState, "pool %s has leases and cannot be removed; set its slots to 0 and let them end first", p.Name())
+	}
+	if setting := strandedBy(p, next); setting != "" {
+		return refuseConfig(lease.ErrWrongState, "pool %s has leases, so %s cannot change; set its slots to 0 and let them end first", p.Name(), setting)
+	}
+	return nil
+}
+
+// strandedBy goes by the leases themselves where the pool's config is lost.
+func strandedBy(p *state.Pool, next *config.Pool) string {
+	if old := p.Config(); old != nil {
+		return fixedSetting(old, next)
+	}
+	for l := range p.Leases() {
+		old := config.Pool{Reopen: l.Reopen, Placement: next.Placement}
+		if l.Provisioned {
+			old.Provisioners = []config.Provisioner{{}}
+		}
+		if l.Claim != nil && l.Reopen == lease.ReopenRelease && l.Launch == nil {
+			if old.Placement = config.PlaceNone; l.Worker != "" {
+				old.Placement = config.PlaceWorkers
+			}
+		}
+		if setting := fixedSetting(&old, next); setting != "" {
+			return setting
+		}
+	}
+	return ""
+}
+
+// fixedSetting names the first difference that leases could not live through, if there is one.
+func fixedSetting(old, next *config.Pool) string {
+	switch {
+	case old.Reopen != next.Reopen:
+		return "reopen"
+	case old.Placement != next.Placement:
+		return "placement"
+	case old.Provisioned() != next.Provisioned():
+		return "whether it has provisioners"
+	}
+	return ""
+}
+
+// rekeyed returns the pools whose approver keys this config changes, or may change.
+func (c *candidate) rekeyed(s *state.State) []*state.Pool {
+	var pools []*state.Pool
+	for p := range s.Pools() {
+		old, next := p.Config(), c.pools[p.Name()]
+		if next != nil && (lost(s, p) || old != nil && !sameKeys(old.ApproverKeys, next.ApproverKeys)) {
+			pools = append(pools, p)
+		}
+	}
+	return pools
+}
+
+func sameKeys(a, b []verify.PublicKey) bool {
+	within := func(some, all []verify.PublicKey) bool {
+		return !slices.ContainsFunc(some, func(key verify.PublicKey) bool { return !slices.Contains(all, key) })
+	}
+	return within(a, b) && within(b, a)
+}
+
+func refuseConfig(kind lease.Kind, format string, args ...any) error {
+	return &lease.Error{Kind: kind, Reason: lease.ReasonConfig, Code: lease.CodeConfig, Message: fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,92 @@
+// Package operator does what nothing that runs a pool may do: it stores the config, and it brings
+// a frozen pool back.
+//
+// An [Operator] works straight against etcd, with credentials that can write the config and the
+// permits. It needs no replica to be running, and it neither expires nor grants anything.
+//
+// The way back from a freeze has three steps. [Operator.Reconcile] accounts for every uncertain
+// slot and stores a report on that exact freeze. [Operator.Approve] signs the report, in a pool
+// that has approver keys. [Operator.Unfreeze] checks both and opens the pool in one Txn. A new
+// cause voids the report and its approval. Every step leaves an event, and is safe to repeat.
+package operator
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"os/user"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+
+	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/internal/commit"
+	"github.com/leasehold-dev/leasehold/internal/state"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// Options are the settings of an [Operator]. The zero value works.
+type Options struct {
+	// Name is who the events say did it. The default is user@host.
+	Name lease.Actor
+	// Logger discards by default.
+	Logger *zap.Logger
+}
+
+// Operator is an operator's connection to the ledger. It is safe for concurrent use.
+type Operator struct {
+	name   lease.Actor
+	engine *commit.Engine
+	// applying lets one apply through at a time, since etcd refuses a Txn that both stages and deletes a part.
+	applying chan struct{}
+}
+
+// Open reads the ledger, which may be empty. ctx bounds only that. The client stays the caller's to close.
+func Open(ctx context.Context, client *clientv3.Client, options Options) (*Operator, error) {
+	name := cmp.Or(options.Name, localName())
+	if err := lease.CheckText("the operator's name", name); err != nil {
+		return nil, err
+	}
+	engine, err := commit.Open(ctx, client, commit.Options{Replica: name, Passive: true, Logger: options.Logger})
+	if err != nil {
+		return nil, err
+	}
+	return &Operator{name: name, engine: engine, applying: make(chan struct{}, 1)}, nil
+}
+
+func localName() lease.Actor {
+	name := "operator"
+	if current, err := user.Current(); err == nil && current.Username != "" {
+		name = current.Username
+	}
+	if host, err := os.Hostname(); err == nil {
+		name += "@" + host
+	}
+	return lease.Actor(name)
+}
+
+// Close stops following the ledger.
+func (o *Operator) Close() error {
+	o.engine.Close()
+	return nil
+}
+
+// Config returns the stored config with its defaults filled in, and whether there is one. One that
+// is stored and cannot be read is an error, which [Operator.Apply] repairs.
+func (o *Operator) Config(ctx context.Context) (cfg config.Config, stored bool, err error) {
+	err = o.look(ctx, func(s *state.State) error {
+		settings := s.Settings()
+		cfg, stored = settings.WithDefaults(), settings.Revision != 0
+		return settings.Err
+	})
+	return cfg, stored, err
+}
+
+// look shows the ledger as of now, or later.
+func (o *Operator) look(ctx context.Context, see func(*state.State) error) error {
+	err := o.engine.Sync(ctx)
+	if err == nil {
+		o.engine.View(func(s *state.State) { err = see(s) })
+	}
+	return err
+}
