@@ -1,0 +1,105 @@
+// Package document parses YAML or JSON into a tree that remembers lines.
+//
+// A scalar keeps its text as it was written, so the reader decides what is a number. Aliases and
+// merge keys are resolved, and what they add is bounded before anything is copied. No error quotes
+// a value, which may be a secret.
+package document
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
+	"github.com/goccy/go-yaml/parser"
+)
+
+// Kind is the shape of a node, as a message names it.
+type Kind string
+
+// The kinds. Blank is a key with nothing after it, and Null one that says null or ~.
+const (
+	Blank   Kind = "nothing"
+	Null    Kind = "null"
+	Scalar  Kind = "a single value"
+	List    Kind = "a list"
+	Mapping Kind = "a mapping"
+)
+
+// Node is a value. One that has aliases is in the tree several times.
+type Node struct {
+	Kind    Kind
+	Line    int
+	Text    string
+	Items   []*Node
+	Entries []Entry
+	// weight estimates the bytes that the node takes with its aliases copied out.
+	weight int
+}
+
+// Entry is a key of a mapping, with its value.
+type Entry struct {
+	Key   string
+	Line  int
+	Value *Node
+}
+
+// Error is text that cannot be parsed. Line is 0 when the cause is the whole file.
+type Error struct {
+	Line    int
+	Message string
+}
+
+// Error implements error.
+func (e *Error) Error() string { return e.Message }
+
+func errorAt(line int, format string, args ...any) error {
+	return &Error{Line: line, Message: fmt.Sprintf(format, args...)}
+}
+
+// Parse returns the one document in text.
+func Parse(text string) (root *Node, err error) {
+	if err := checkText(text); err != nil {
+		return nil, err
+	}
+	// The parser indexes past its tokens on some broken input.
+	defer func() {
+		if recover() != nil {
+			root, err = nil, errorAt(0, "this is not valid YAML or JSON")
+		}
+	}()
+	tokens := lexer.Tokenize(text)
+	if err := checkTokens(tokens); err != nil {
+		return nil, err
+	}
+	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
+	if syntax, ok := errors.AsType[yaml.Error](err); ok {
+		return nil, errorAt(syntax.GetToken().Position.Line, "this is not valid YAML or JSON: %.120s", syntax.GetMessage())
+	}
+	if err != nil {
+		return nil, errorAt(0, "this is not valid YAML or JSON")
+	}
+	return onlyDocument(file)
+}
+
+func onlyDocument(file *ast.File) (*Node, error) {
+	var root *Node
+	for _, doc := range file.Docs {
+		if doc.Body == nil || doc.Body.Type() == ast.DirectiveType {
+			continue
+		}
+		node, err := (&builder{anchors: map[string]*Node{}}).build(doc.Body)
+		if err != nil {
+			return nil, err
+		}
+		if root != nil {
+			return nil, errorAt(node.Line, "a second document starts here, and a config is one: join them, or remove the ---")
+		}
+		root = node
+	}
+	if root == nil {
+		return nil, errorAt(0, "the file is empty")
+	}
+	return root, nil
+}

@@ -1,0 +1,130 @@
+package config
+
+import (
+	"math"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/leasehold-dev/leasehold/lease"
+	"github.com/leasehold-dev/leasehold/verify"
+)
+
+var (
+	// These are read differently by different programs, or in different countries.
+	maybeOctal     = regexp.MustCompile(`^[+-]?0+([1-9][0-9]+)$`)
+	maybeThousands = regexp.MustCompile(`^[+-]?[0-9]{1,3}([.,][0-9]{3})+$`)
+
+	leadingDays = regexp.MustCompile(`^([0-9]{1,4})d(.*)$`)
+	// inlineKey tells a key, which must never be quoted in case it is private, from a path.
+	inlineKey = regexp.MustCompile(`-----|\n|^ssh-|^ecdsa-sha2-|^M[A-Za-z0-9+/= ]{40,}$`)
+)
+
+func (d *decoder) scalar(at path, text string, into reflect.Value) {
+	trimmed := strings.TrimSpace(text)
+	switch target := into.Addr().Interface().(type) {
+	case *string:
+		*target = text
+	case **int:
+		*target = new(d.integer(at, trimmed))
+	case *int:
+		before := len(d.problems)
+		*target = d.integer(at, trimmed)
+		d.refuseZero(at, *target == 0 && len(d.problems) == before)
+	case *lease.Duration:
+		*target = d.span(at, trimmed)
+	case *verify.PublicKey:
+		*target = d.publicKey(at, trimmed)
+	case *Mode, *WhenFull, *Placement, *ProvisionerType, *Grant, *lease.Reopen, *lease.Digest:
+		into.SetString(strings.ToLower(trimmed))
+	case *lease.Tenant, *lease.Workspace, *lease.Provider, *lease.Runtime:
+		// A template whose variable was not set must not widen a quota or an identity.
+		if trimmed == "" {
+			d.add(at, "has no value: give it one, or leave the key out")
+		}
+		into.SetString(trimmed)
+	default:
+		into.SetString(trimmed)
+	}
+}
+
+// refuseZero keeps a 0 that someone wrote from silently becoming the default.
+func (d *decoder) refuseZero(at path, zero bool) {
+	if zero && !strings.HasSuffix(string(at), ".slots") && !strings.HasSuffix(string(at), ".job_timeout") {
+		d.add(at, "cannot be 0: leave the key out to get the default")
+	}
+}
+
+func (d *decoder) integer(at path, text string) int {
+	number, err := strconv.ParseFloat(strings.ReplaceAll(text, "_", ""), 64)
+	switch {
+	case text == "":
+		d.add(at, "has no value: it takes a whole number")
+	case maybeOctal.MatchString(text):
+		d.add(at, "%.64q could be octal or decimal: write it without the leading 0", text)
+	case maybeThousands.MatchString(text):
+		d.add(at, "%.64q could be a fraction or thousands: write only digits", text)
+	case math.Abs(number) > maxCount:
+		d.add(at, "%.64q is out of range", text)
+	case err != nil || number != math.Trunc(number):
+		d.add(at, "%.64q is not a whole number", text)
+	default:
+		return int(number)
+	}
+	return 0
+}
+
+// span reads a duration in any letter case, with spaces, and with days, which package time lacks.
+func (d *decoder) span(at path, text string) lease.Duration {
+	rest, days := strings.ToLower(strings.Join(strings.Fields(text), "")), 0
+	if match := leadingDays.FindStringSubmatch(rest); match != nil {
+		days, _ = strconv.Atoi(match[1]) // The pattern allows only a few digits.
+		rest = "0s" + match[2]
+	}
+	parsed, err := time.ParseDuration(rest)
+	if err != nil || days > 0 && parsed > maxDuration {
+		d.add(at, "%.64q is not a duration: write a number and a unit, such as 30s, 5m, 2h or 7d", text)
+		return 0
+	}
+	parsed += time.Duration(days) * 24 * time.Hour
+	d.refuseZero(at, parsed == 0)
+	return lease.Duration(parsed)
+}
+
+func (d *decoder) publicKey(at path, text string) verify.PublicKey {
+	key, known := d.keys[text]
+	if known || text == "" {
+		return key
+	}
+	var err error
+	if inlineKey.MatchString(text) {
+		key, err = verify.ParsePublicKey([]byte(text))
+	} else if file := d.resolve(at, text); file != "" {
+		key, err = verify.ReadPublicKey(file)
+	}
+	if err != nil {
+		d.add(at, "cannot be used: %s", escaped(err.Error()))
+		return key
+	}
+	d.keys[text] = key
+	return key
+}
+
+// printable returns a key as it is if that is safe on a terminal and short, and quoted otherwise.
+func printable(key string) string {
+	const longest = 40
+	if len(key) <= longest && lease.CheckName("", key) == nil {
+		return key
+	}
+	key, _, _ = strings.Cut(key, "=") // What follows may be a secret.
+	return strconv.Quote(key[:min(len(key), longest)])
+}
+
+// escaped keeps a message on one line of a bounded length.
+func escaped(text string) string {
+	const longest = 1000
+	quoted := strconv.QuoteToGraphic(text[:min(len(text), longest)])
+	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
+}
