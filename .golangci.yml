@@ -1,0 +1,68 @@
+version: "2"
+
+linters:
+  default: standard
+  enable: [bodyclose, depguard, errorlint, misspell, revive, unconvert]
+  settings:
+    errcheck:
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    revive:
+      rules:
+        - name: exported
+          arguments: [disable-stuttering-check]
+        - name: package-comments
+    depguard:
+      rules:
+        operator-only:
+          list-mode: lax
+          files:
+            - $all
+            - "!$test"
+            - "!${config-path}/operator/**"
+            - "!${config-path}/freeze/unfreeze/**"
+            - "!${config-path}/cmd/leasehold/**"
+            - "!${config-path}/integration/**"
+            - "!${config-path}/internal/{backup,bench,doctor,faults,sim}/**"
+          deny:
+            - pkg: github.com/leasehold-dev/leasehold/freeze/unfreeze
+              desc: nothing that runs a pool may unfreeze it
+            - pkg: github.com/leasehold-dev/leasehold/operator
+              desc: nothing that runs a pool may unfreeze it or change the config
+        etcd-server:
+          list-mode: lax
+          files:
+            - $all
+            - "!$test"
+            - "!${config-path}/cmd/**"
+            - "!${config-path}/integration/**"
+            - "!${config-path}/internal/{backup,embedded}/**"
+          deny:
+            - pkg: go.etcd.io/etcd/server
+              desc: a program that imports the library must not link the etcd server
+            - pkg: go.etcd.io/etcd/etcdutl
+              desc: it links the etcd server, which a program that imports the library must not
+        aws-sdk:
+          list-mode: lax
+          files:
+            - $all
+            - "!$test"
+            - "!${config-path}/coordinator/provision/ec2/**"
+            - "!${config-path}/verify/kms/**"
+            - "!${config-path}/internal/mototest/**"
+          deny:
+            - pkg: github.com/aws/
+              desc: a program that imports the library must not link the AWS SDK
+  exclusions:
+    rules:
+      - linters: [errcheck]
+        text: 'Error return value of `(.*\.)?Close` is not checked'
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/leasehold-dev/leasehold]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
