@@ -1,0 +1,7 @@
+//go:build !linux
+
+package clitest
+
+import "syscall"
+
+func dieWithParent(*syscall.SysProcAttr) {}

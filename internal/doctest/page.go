@@ -1,0 +1,109 @@
+package doctest
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// stepKind is what a fenced block asks for.
+type stepKind int
+
+const (
+	runCommands stepKind = iota
+	writeFile
+	checkOutput
+)
+
+// step is one fenced block that takes part in the test.
+type step struct {
+	kind stepKind
+	// line is that of the opening fence, and headings are those above it, outermost first.
+	line     int
+	headings []string
+	text     string
+	// file is where a writeFile step writes, and exit is the status that runCommands must end with.
+	file string
+	exit int
+}
+
+var (
+	fenceLine     = regexp.MustCompile("^( *)```(\\w*)")
+	headingLine   = regexp.MustCompile(`^(#+) +(.*\S)`)
+	directiveLine = regexp.MustCompile(`^ *<!-- doctest: *(.*?) *-->`)
+	startsServe   = regexp.MustCompile(`(?m)^[^#\n]*leasehold serve\b`)
+)
+
+// parse returns the steps of a page. An error starts with its line number.
+func parse(page string) ([]step, error) {
+	var steps []step
+	var headings []string
+	directive := ""
+	lines := strings.Split(page, "\n")
+	for i := 0; i < len(lines); i++ {
+		if m := headingLine.FindStringSubmatch(lines[i]); m != nil {
+			outer := min(len(headings), len(m[1])-1)
+			headings = append(headings[:outer:outer], m[2])
+		} else if m := directiveLine.FindStringSubmatch(lines[i]); m != nil {
+			directive = m[1]
+		} else if m := fenceLine.FindStringSubmatch(lines[i]); m != nil {
+			s := step{line: i + 1, headings: headings}
+			for i++; i < len(lines) && strings.TrimSpace(lines[i]) != "```"; i++ {
+				s.text += strings.TrimPrefix(lines[i], m[1]) + "\n"
+			}
+			used, err := s.direct(m[2], directive)
+			if err != nil {
+				return nil, fmt.Errorf("%d: %w", s.line, err)
+			}
+			if directive = ""; used {
+				steps = append(steps, s)
+			}
+		}
+	}
+	return steps, nil
+}
+
+// direct applies the comment above a block, and reports whether the block takes part.
+func (s *step) direct(language, directive string) (used bool, err error) {
+	switch word, argument, _ := strings.Cut(directive, " "); {
+	case word == "skip", word == "" && language != "sh":
+		return false, nil
+	case word == "file" && argument != "":
+		s.kind, s.file = writeFile, argument
+		return true, nil
+	case word == "output":
+		s.kind = checkOutput
+		return true, nil
+	case word == "exit":
+		if s.exit, err = strconv.Atoi(argument); err != nil {
+			return false, fmt.Errorf("the exit status %q is not a number", argument)
+		}
+	case word != "":
+		return false, fmt.Errorf("unknown directive %q", directive)
+	}
+	if startsServe.MatchString(s.text) {
+		return false, errors.New("a serve would take the default ports: put <!-- doctest: skip --> above this block")
+	}
+	return true, nil
+}
+
+// missingLine returns the first line of want that got lacks, in order, or "" if it has them all.
+func missingLine(want, got string) string {
+	rest := strings.Split(got, "\n")
+	for line := range strings.Lines(want) {
+		if line = strings.TrimSpace(line); line == "" {
+			continue
+		}
+		words := regexp.QuoteMeta(strings.Join(strings.Fields(line), " "))
+		pattern := regexp.MustCompile("^" + strings.ReplaceAll(words, "…", ".*") + "$")
+		for found := false; !found; rest = rest[1:] {
+			if len(rest) == 0 {
+				return line
+			}
+			found = pattern.MatchString(strings.Join(strings.Fields(rest[0]), " "))
+		}
+	}
+	return ""
+}
