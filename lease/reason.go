@@ -51,6 +51,8 @@ const (
 	ReasonInvalid           Reason = "invalid"
 	ReasonScopeRequired     Reason = "scope_required"
 	ReasonResidency         Reason = "residency"
+	ReasonCannotGiveBack    Reason = "cannot_give_back"
+	ReasonPoolProvisioned   Reason = "pool_provisioned"
 	ReasonNotFound          Reason = "not_found"
 	ReasonPoolNotServed     Reason = "pool_not_served"
 	ReasonUnauthenticated   Reason = "unauthenticated"

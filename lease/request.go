@@ -116,6 +116,9 @@ type Request struct {
 	Params Values `json:"params,omitempty"`
 	// Secrets names the tenant's secrets that the provisioner hands to the worker.
 	Secrets []SecretName `json:"secrets,omitempty"`
+	// GivesBack lists the ways in which the asker is able to give a slot back. If it is set, a pool
+	// that needs another way, or whose provisioners hold the slots, refuses before it claims one.
+	GivesBack []Reopen `json:"gives_back,omitempty"`
 }
 
 // DefaultPlan returns the plan of a job attempt that names none.
@@ -124,6 +127,7 @@ func DefaultPlan(job string, attempt int) string { return job + "#" + strconv.It
 // Clone returns a copy that shares nothing with r.
 func (r Request) Clone() Request {
 	r.Residency, r.Secrets, r.Hints, r.Params = slices.Clone(r.Residency), slices.Clone(r.Secrets), r.Hints.Clone(), r.Params.Clone()
+	r.GivesBack = slices.Clone(r.GivesBack)
 	if r.Queue != nil {
 		r.Queue = new(*r.Queue)
 	}
@@ -153,7 +157,17 @@ func (r Request) Validate() error {
 		r.Hints.check("hints"),
 		r.Params.check("params"),
 		checkNames("secrets", r.Secrets),
+		r.checkGivesBack(),
 	)
+}
+
+func (r Request) checkGivesBack() error {
+	for _, way := range r.GivesBack {
+		if way != ReopenProof && way != ReopenRelease {
+			return Invalid("gives_back %.64q is not one of %s, %s", way, ReopenProof, ReopenRelease)
+		}
+	}
+	return nil
 }
 
 func (r Request) checkPlan() error {

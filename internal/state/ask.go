@@ -56,6 +56,9 @@ func (c *Ask) decide(tx *Tx) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	if err := c.checkGivesBack(b.config); err != nil {
+		return Result{}, err
+	}
 	r := c.record(tx, b.config, scope)
 	replayKeys := keys.Replays(b.name, scope, r.Plan, r.Job, r.Attempt)
 	for _, key := range replayKeys {
@@ -75,6 +78,19 @@ func (c *Ask) decide(tx *Tx) (Result, error) {
 		return Result{}, err
 	}
 	return c.schedule(tx, b, r)
+}
+
+// checkGivesBack keeps an asker from taking a slot that it could never reopen.
+func (c *Ask) checkGivesBack(pool *config.Pool) error {
+	switch ways := c.Request.GivesBack; {
+	case len(ways) == 0:
+		return nil
+	case pool.Provisioned():
+		return refuse(lease.ErrInvalid, lease.ReasonPoolProvisioned, "pool %s launches its own workers, so the asker cannot hold its slots", pool.Name)
+	case !slices.Contains(ways, pool.Reopen):
+		return refuse(lease.ErrInvalid, lease.ReasonCannotGiveBack, "the slots of pool %s reopen by %s, which the asker cannot give", pool.Name, pool.Reopen)
+	}
+	return nil
 }
 
 // scope takes what the identity fixes, then what the request names, then what local mode fills in.
