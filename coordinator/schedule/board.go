@@ -85,14 +85,15 @@ func (b *Board) RemoveHolder(d *Demand, worker lease.WorkerID) { b.countHolder(d
 func (b *Board) countHolder(d *Demand, worker lease.WorkerID, units int) {
 	b.countShared(d, usage{active: units})
 	if d.Tenant != "" {
-		t := b.ensureTenant(d.Tenant)
-		t.count(d.Workspace, usage{active: units})
-		b.settleTenant(t)
+		b.ensureTenant(d.Tenant).count(d.Workspace, usage{active: units})
 	}
 	if worker != "" {
 		p := b.ensurePool(d.Pool)
-		p.fleet.use(worker, units)
+		b.rerankTenants(p, p.fleet.use(worker, units))
 		b.settlePool(p)
+	}
+	if d.Tenant != "" {
+		b.settleTenant(b.tenants[d.Tenant])
 	}
 }
 

@@ -29,13 +29,16 @@ func (w *Worker) takesLeases() bool {
 
 // PutWorker registers a worker, or replaces the one with its id. Its lists must not change afterwards.
 func (b *Board) PutWorker(w *Worker) {
-	f := &b.ensurePool(w.Pool).fleet
-	m := f.ensure(w.ID)
-	f.leave(m)
+	p := b.ensurePool(w.Pool)
+	m := p.fleet.ensure(w.ID)
+	served := m.Tenants
+	p.fleet.leave(m)
 	m.Worker, m.registered = *w, true
 	if w.takesLeases() {
-		f.enter(m)
+		p.fleet.enter(m)
 	}
+	b.rerankTenants(p, served)
+	b.rerankTenants(p, w.Tenants)
 }
 
 // RemoveWorker unregisters a worker. Its holders stay counted, and apply if it registers again.
@@ -43,6 +46,7 @@ func (b *Board) RemoveWorker(pool lease.PoolName, id lease.WorkerID) {
 	p := b.ensurePool(pool)
 	m := p.fleet.ensure(id)
 	p.fleet.leave(m)
+	b.rerankTenants(p, m.Tenants)
 	m.Worker, m.registered = Worker{ID: id}, false
 	p.fleet.forgetIfIdle(m)
 	b.settlePool(p)
@@ -110,16 +114,22 @@ func (f *fleet) forgetIfIdle(m *member) {
 	}
 }
 
-func (f *fleet) use(id lease.WorkerID, units int) {
+// use counts units on a worker. If that fills it, or it was full, it returns the worker's affinity.
+func (f *fleet) use(id lease.WorkerID, units int) []lease.Tenant {
 	m := f.ensure(id)
 	if m.group == nil {
 		m.used += units
 		f.forgetIfIdle(m)
-		return
+		return nil
 	}
+	hadRoom := m.room() > 0
 	m.group.members.Delete(m)
 	m.used += units
 	m.group.members.Set(m)
+	if hadRoom == (m.room() > 0) {
+		return nil
+	}
+	return m.Tenants
 }
 
 func (f *fleet) enter(m *member) {

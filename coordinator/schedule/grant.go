@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidwall/btree"
+
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -60,23 +62,52 @@ func (b *Board) next(now time.Time) choice {
 // best finds the first waiter in the order that fits beside what is held.
 func (b *Board) best(held holds) choice {
 	var best choice
+	if b.platform.active >= b.policy.platform.active {
+		return best
+	}
 	for _, p := range b.live {
-		if !b.canServe(p, held) {
-			continue
-		}
-		for l := range p.ranked.Scan {
-			if l.blocked || best.waiter != nil && !l.rank.before(best.rank) {
-				break
-			}
-			if best.waiter != nil && best.waiter.Tenant == l.tenant.name {
-				continue
-			}
-			if c := b.offer(l.tenant, held); c.waiter != nil && (best.waiter == nil || c.before(best.rank)) {
-				best = c
+		for _, r := range p.rankings {
+			if first, _ := r.all.Min(); first.mayBeat(best) {
+				best = b.improve(best, b.hopefuls(p, r, held), held)
 			}
 		}
 	}
 	return best
+}
+
+// hopefuls returns the lines of a ranking that may have a waiter that fits, or nil. It spares a walk
+// over every tenant when what they all lack is a shared quota or a worker.
+func (b *Board) hopefuls(p *pool, r *ranking, held holds) *btree.BTreeG[*line] {
+	switch {
+	case !b.within(sharedLevels, &r.least, nil, held):
+		return nil
+	case !p.placed || p.fleet.hasSharedRoom(&r.least, held):
+		return r.all
+	}
+	return r.withOwnRoom
+}
+
+// improve looks through ranked lines for a better choice than the best so far.
+func (b *Board) improve(best choice, lines *btree.BTreeG[*line], held holds) choice {
+	if lines == nil {
+		return best
+	}
+	for l := range lines.Scan {
+		if !l.mayBeat(best) {
+			break
+		}
+		if best.waiter != nil && best.waiter.Tenant == l.tenant.name {
+			continue
+		}
+		if c := b.offer(l.tenant, held); c.waiter != nil && (best.waiter == nil || c.before(best.rank)) {
+			best = c
+		}
+	}
+	return best
+}
+
+func (l *line) mayBeat(best choice) bool {
+	return !l.blocked && (best.waiter == nil || l.rank.before(best.rank))
 }
 
 // offer finds a tenant's first waiter that fits, in any pool.
@@ -97,22 +128,4 @@ func (b *Board) offer(t *tenant, held holds) choice {
 		}
 	}
 	return first
-}
-
-// canServe is false only if no waiter of the pool fits. It spares a walk over every tenant when
-// what they all lack is a shared quota or a worker.
-func (b *Board) canServe(p *pool, held holds) bool {
-	if first, _ := p.ranked.Min(); first.blocked || b.platform.active >= b.policy.platform.active {
-		return false
-	}
-	waits := func(name lease.Tenant) bool {
-		l := b.tenants[name].line(p.name)
-		return l != nil && !l.blocked
-	}
-	for _, n := range p.needs {
-		if b.within(sharedLevels, &n.example, nil, held) && (!p.placed || p.fleet.hasRoom(&n.example, held, waits)) {
-			return true
-		}
-	}
-	return false
 }

@@ -8,9 +8,8 @@ import (
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
-// need is all that decides whether a demand fits, apart from whose it is.
+// need is what a demand asks of workers and of shared quotas, apart from how many units.
 type need struct {
-	units     int
 	class     lease.Class
 	provider  lease.Provider
 	runtime   lease.Runtime
@@ -20,11 +19,12 @@ type need struct {
 // shape is shared by those of a tenant's waiters in a pool that either all fit or all do not.
 type shape struct {
 	need
+	units     int
 	workspace lease.Workspace
 }
 
 func shapeOf(d *Demand) shape {
-	return shape{need{d.Units, d.Class, d.Provider, d.Runtime, join(d.Residency)}, d.Workspace}
+	return shape{need{d.Class, d.Provider, d.Runtime, join(d.Residency)}, d.Units, d.Workspace}
 }
 
 // join makes a list comparable. No name has a comma.
@@ -49,14 +49,13 @@ type lane struct {
 
 // line is one tenant's waiters in one pool.
 type line struct {
-	// rank and blocked are the line's key in its pool's ranking. No waiter of the line ranks before
-	// rank, and blocked says that none fits the tenant's own quotas.
-	rank    rank
-	blocked bool
-	tenant  *tenant
-	pool    *pool
-	waiters *btree.BTreeG[*Demand]
-	lanes   map[shape]lane
+	standing
+	// listings has the rankings that the line is in. Its order decides nothing.
+	listings []listing
+	tenant   *tenant
+	pool     *pool
+	waiters  *btree.BTreeG[*Demand]
+	lanes    map[shape]lane
 	// heads and turns both have the head of each lane: in the tenant's order, and by turn.
 	heads, turns *btree.BTreeG[*Demand]
 	// large has the oldest waiter of each lane that asks for several units.
@@ -92,7 +91,7 @@ func (l *line) add(d *Demand, large *btree.BTreeG[*Demand]) bool {
 			in.ages = newTree(byAge)
 		}
 		l.lanes[s] = in
-		l.pool.countNeed(s.need, d, 1)
+		l.enlist(s, d)
 	}
 	l.waiters.Load(d)
 	if in.ages != nil {
@@ -109,7 +108,7 @@ func (l *line) remove(d *Demand, large *btree.BTreeG[*Demand]) bool {
 	in := l.lanes[s]
 	if in.waiters.Len() == 1 {
 		delete(l.lanes, s)
-		l.pool.countNeed(s.need, d, -1)
+		l.delist(s)
 	}
 	l.waiters.Delete(d)
 	if in.ages != nil {
@@ -159,31 +158,4 @@ func replace(old, head *Demand, indexes ...*btree.BTreeG[*Demand]) {
 			index.Set(head)
 		}
 	}
-}
-
-// rerank moves a line to where it now belongs in its pool's ranking.
-func (b *Board) rerank(l *line) {
-	first, _ := l.turns.Min()
-	now, blocked := l.tenant.rank(first), b.blocked(l)
-	if now == l.rank && blocked == l.blocked {
-		return
-	}
-	if l.rank.waiter != nil {
-		l.pool.ranked.Delete(l)
-	}
-	l.rank, l.blocked = now, blocked
-	if first != nil {
-		l.pool.ranked.Set(l)
-	}
-}
-
-func (b *Board) blocked(l *line) bool {
-	blocked := true
-	if t := l.tenant; t.active < t.limit.active {
-		l.heads.Scan(func(d *Demand) bool {
-			blocked = !b.within(ownLevels, d, t, nil)
-			return blocked
-		})
-	}
-	return blocked
 }

@@ -41,9 +41,6 @@ type rank struct {
 }
 
 func (t *tenant) rank(d *Demand) rank {
-	if d == nil {
-		return rank{}
-	}
 	return rank{used: uint64(max(t.active, 0)), weight: uint64(max(t.limit.weight, 1)), turn: d.Turn, waiter: d}
 }
 

@@ -23,15 +23,17 @@ func (f *fleet) choose(d *Demand, held holds, room int) *member {
 	return best
 }
 
-// hasRoom reports whether some worker could take a need. A worker with an affinity counts only if
-// one of its tenants waits.
-func (f *fleet) hasRoom(example *Demand, held holds, waits func(lease.Tenant) bool) bool {
-	for _, g := range f.groups {
-		if g.first(example, held, example.Units) != nil && (len(g.offers.Tenants) == 0 || slices.ContainsFunc(g.offers.Tenants, waits)) {
-			return true
-		}
-	}
-	return false
+// hasSharedRoom reports whether a worker with no affinity could take a demand that names no tenant.
+func (f *fleet) hasSharedRoom(example *Demand, held holds) bool {
+	return slices.ContainsFunc(f.serving[""], func(g *group) bool { return g.first(example, held, example.Units) != nil })
+}
+
+// hasOwnRoom reports whether a worker with an affinity for a tenant has any room.
+func (f *fleet) hasOwnRoom(tenant lease.Tenant) bool {
+	return slices.ContainsFunc(f.serving[tenant], func(g *group) bool {
+		roomiest, _ := g.members.Min()
+		return roomiest.room() > 0
+	})
 }
 
 func (g *group) first(d *Demand, held holds, room int) *member {

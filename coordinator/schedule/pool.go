@@ -13,37 +13,18 @@ type pool struct {
 	taken  int
 	open   bool
 	queued int
-	// lines and ranked both have a line for each tenant that waits: by name, and best first.
-	lines, ranked *btree.BTreeG[*line]
-	// needs is what the waiters ask for, whoever they are. When none can be met, no line is looked at.
-	needs map[need]*needed
-	fleet fleet
+	// lines has a line for each tenant that waits, by name.
+	lines *btree.BTreeG[*line]
+	// rankings has those lines again, under each need that they have.
+	rankings map[need]*ranking
+	fleet    fleet
 	// liveAt is the pool's place in [Board.live], from 1, or 0.
 	liveAt int
-}
-
-// needed counts the lanes that have a need. Its example names no tenant.
-type needed struct {
-	lanes   int
-	example Demand
 }
 
 func (p *pool) isOpen() bool { return p != nil && p.open && p.configured }
 
 func (p *pool) hasSlot() bool { return p.taken < p.slots }
-
-func (p *pool) countNeed(n need, d *Demand, lanes int) {
-	entry := p.needs[n]
-	if entry == nil {
-		entry = &needed{example: Demand{
-			Pool: d.Pool, Class: d.Class, Units: d.Units, Provider: d.Provider, Runtime: d.Runtime, Residency: d.Residency,
-		}}
-		p.needs[n] = entry
-	}
-	if entry.lanes += lanes; entry.lanes == 0 {
-		delete(p.needs, n)
-	}
-}
 
 func (b *Board) ensurePool(name lease.PoolName) *pool {
 	p := b.pools[name]
@@ -52,8 +33,7 @@ func (b *Board) ensurePool(name lease.PoolName) *pool {
 			poolPolicy: b.policy.pools[name],
 			name:       name,
 			lines:      newTree(func(a, b *line) bool { return a.tenant.name < b.tenant.name }),
-			ranked:     newTree(byRank),
-			needs:      map[need]*needed{},
+			rankings:   map[need]*ranking{},
 			fleet:      newFleet(),
 		}
 		b.pools[name] = p

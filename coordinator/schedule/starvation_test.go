@@ -15,7 +15,8 @@ import (
 )
 
 // Clients ask again as soon as they are served, for ever, and each second the oldest holder ends.
-// A request that joins them has to be granted all the same, whatever its size.
+// A request that joins them has to be granted all the same, whatever its size. The one excuse is a
+// tenant that is always ahead of its share, which keeps even its smallest requests waiting.
 func TestNoRequestStarves(t *testing.T) {
 	const patience = 200
 	rapid.Check(t, func(t *rapid.T) {
@@ -38,15 +39,33 @@ func TestNoRequestStarves(t *testing.T) {
 			}
 		}
 		for range between(t, 1, 20) {
-			tick(w, clients)
+			tick(w, clients, nil)
 		}
 		target = w.arrive(*target)
 		require.Contains(t, []lease.Decision{lease.DecisionAdmitted, lease.DecisionQueued}, w.ask(target, true).Decision)
+		for waited := 0; waited < patience && slices.Contains(w.waiters, target); waited++ {
+			tick(w, clients, nil)
+		}
+		// Once such a tenant stops asking, its share falls, and nothing may stand in the way any more.
+		outranked := outrankedTenants(w, patience/2*time.Second)
 		for waited := 0; slices.Contains(w.waiters, target); waited++ {
-			require.Less(t, waited, patience, "%+v starves", *target)
-			tick(w, clients)
+			if waited == patience || len(outranked) == 0 {
+				t.Fatalf("%s starves in\n%s", target.ID, w)
+			}
+			tick(w, clients, outranked)
 		}
 	})
+}
+
+// outrankedTenants lists those that have long had a waiter for one unit, while they go on asking.
+func outrankedTenants(w *world, long time.Duration) (names []lease.Tenant) {
+	for _, d := range w.waiters {
+		running := func(o *schedule.Demand) bool { return o.Tenant == d.Tenant && o.Arrival > d.Arrival }
+		if d.Units == 1 && w.now.Sub(d.AskedAt) >= long && (w.active(running) > 0 || count(w.waiters, running) > 0) {
+			names = append(names, d.Tenant)
+		}
+	}
+	return names
 }
 
 // drawContended returns limits that a request for 4 units only just fits.
@@ -61,14 +80,15 @@ func drawContended(t *rapid.T) (cfg config.Config) {
 	return cfg
 }
 
-func tick(w *world, clients []*schedule.Demand) {
+func tick(w *world, clients []*schedule.Demand, quiet []lease.Tenant) {
 	w.now = w.now.Add(time.Second)
 	if len(w.holders) > 0 {
 		w.end(w.holders[0].ID)
 	}
 	w.drain()
 	for i, d := range clients {
-		if !slices.Contains(w.waiters, d) && !slices.ContainsFunc(w.holders, func(h holder) bool { return h.Demand == d }) {
+		busy := slices.Contains(w.waiters, d) || slices.ContainsFunc(w.holders, func(h holder) bool { return h.Demand == d })
+		if !busy && !slices.Contains(quiet, d.Tenant) {
 			clients[i] = w.arrive(*d)
 			clients[i].ID = lease.ID(fmt.Sprint("again-", w.arrivals))
 			w.ask(clients[i], true)

@@ -2,7 +2,9 @@ package schedule_test
 
 import (
 	"cmp"
+	"encoding/json"
 	"flag"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -156,6 +158,22 @@ func (w *world) steps() []func(*schedule.Board) {
 		steps = append(steps, func(b *schedule.Board) { b.PutWorker(worker) })
 	}
 	return steps
+}
+
+// String is for the report of a failure.
+func (w *world) String() string {
+	text, err := json.Marshal(w.config.Quotas)
+	require.NoError(w.t, err)
+	for _, p := range w.config.Pools {
+		text = fmt.Appendf(text, "\npool %s: %d slots, placement %s", p.Name, p.Slots, p.Placement)
+	}
+	for _, h := range w.holders {
+		text = fmt.Appendf(text, "\nholds %v %s", *h.Demand, h.worker)
+	}
+	for _, d := range w.waiters {
+		text = fmt.Appendf(text, "\nwaits %v", *d)
+	}
+	return string(text)
 }
 
 // on returns a copy of the world that uses another board.
