@@ -1,0 +1,98 @@
+package doctor
+
+import (
+	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/internal/state"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+func checkConfig(settings *state.Settings) []Prerequisite {
+	cfg := settings.Config
+	found := []Prerequisite{
+		checkReceiptKeys(cfg),
+		checkLaunchPath(cfg),
+		onRecord(check{Alerts, "Load the alert rules, and say where in readiness.alerts."}, "alert rules", cfg.Readiness.Alerts),
+		onRecord(check{Runbook, "Say where the runbook is in readiness.runbook."}, "runbook", cfg.Readiness.Runbook),
+		everyPool(check{OnCallOwner, "Name who is paged in each pool's owner."}, cfg, "an owner",
+			func(p config.Pool) bool { return p.Owner != "" }),
+		everyPool(check{ApproverKeys, "Pin two or more approver_keys in each pool; without them one operator can unfreeze it alone."}, cfg, "approver keys",
+			func(p config.Pool) bool { return len(p.ApproverKeys) > 1 }),
+		checkSignOffs(cfg.Readiness.SignOffs),
+	}
+	for i := range found {
+		c := check{found[i].ID, "Store a config with 'leasehold apply'."}
+		if settings.Err != nil {
+			found[i] = c.unknown("the stored config cannot be read")
+		} else if len(cfg.Pools) == 0 {
+			found[i] = c.unmet("no pool is configured")
+		}
+	}
+	return found
+}
+
+func poolsWithout(cfg config.Config, has func(config.Pool) bool) []lease.PoolName {
+	var names []lease.PoolName
+	for _, pool := range cfg.Pools {
+		if !has(pool) {
+			names = append(names, pool.Name)
+		}
+	}
+	return names
+}
+
+func everyPool(c check, cfg config.Config, what string, has func(config.Pool) bool) Prerequisite {
+	if lacking := poolsWithout(cfg, has); len(lacking) > 0 {
+		return c.unmet("pools without %s: %s", what, some(lacking))
+	}
+	return c.met("every pool has %s", what)
+}
+
+func checkReceiptKeys(cfg config.Config) Prerequisite {
+	c := check{ReceiptKeys, "Run ephemeral workers in a pool with reopen: proof, and pin its receipt_keys."}
+	switch release := poolsWithout(cfg, func(p config.Pool) bool { return p.Reopen == lease.ReopenProof }); len(release) {
+	case len(cfg.Pools):
+		return c.unmet("no pool reopens on proof, so no receipt is ever checked")
+	case 0:
+		return c.met("every pool reopens on proof, against pinned keys")
+	default:
+		return c.met("every proof pool has pinned keys; release pools take no receipts: %s", some(release))
+	}
+}
+
+func checkLaunchPath(cfg config.Config) Prerequisite {
+	c := check{LaunchPath, "Check that every controller acquires before it launches, and record who did in readiness.launch_path."}
+	outside, word := poolsWithout(cfg, config.Pool.Provisioned), cfg.Readiness.LaunchPath
+	switch {
+	case len(outside) == 0:
+		return c.met("Leasehold launches the workers of every pool itself, after it has claimed their slots")
+	case word.By == "":
+		return c.unknown("the workers of these pools are launched where Leasehold cannot see: %s", some(outside))
+	}
+	return c.met("on record: %s checked the outside controllers on %s", word.By, word.Date)
+}
+
+func onRecord(c check, what, where string) Prerequisite {
+	if where == "" {
+		return c.unmet("the config names no %s", what)
+	}
+	return c.met("on record: %s", where)
+}
+
+func checkSignOffs(s config.SignOffs) Prerequisite {
+	c := check{SignOffs, "Record who agreed, and when, in readiness.sign_offs."}
+	var given, missing []string
+	for _, review := range []struct {
+		name string
+		config.SignOff
+	}{{"security", s.Security}, {"runtime", s.Runtime}, {"reliability", s.Reliability}, {"cost", s.Cost}} {
+		if review.By == "" {
+			missing = append(missing, review.name)
+		} else {
+			given = append(given, review.name+" by "+review.By+" on "+review.Date)
+		}
+	}
+	if len(missing) > 0 {
+		return c.unmet("no sign-off for %s", some(missing))
+	}
+	return c.met("on record: %s", some(given))
+}
