@@ -1,0 +1,48 @@
+package child
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os/exec"
+	"syscall"
+)
+
+// The exit codes that a shell gives a command that did not start.
+const (
+	CodeCannotRun = 126
+	CodeNotFound  = 127
+)
+
+// StartError says why a command did not start.
+type StartError struct {
+	Program string
+	// Code is [CodeNotFound] or [CodeCannotRun].
+	Code int
+	Err  error
+}
+
+func (e *StartError) Error() string { return fmt.Sprintf("cannot run %q: %v", e.Program, e.Err) }
+
+func (e *StartError) Unwrap() error { return e.Err }
+
+func startError(program string, err error) *StartError {
+	lookup, inLookup := errors.AsType[*exec.Error](err)
+	if inLookup {
+		err = lookup.Err
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	code := CodeCannotRun
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		code = CodeNotFound
+	}
+	switch {
+	case errors.Is(err, syscall.ENOEXEC):
+		err = fmt.Errorf("%w; a script needs a #! line", err)
+	case errors.Is(err, syscall.ENOENT) && !inLookup:
+		err = fmt.Errorf("its interpreter is missing: %w", err)
+	}
+	return &StartError{Program: program, Code: code, Err: err}
+}

@@ -1,0 +1,102 @@
+package child
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+)
+
+const noTerminal = -1
+
+// terminal is this process's controlling terminal. Where there is none, every call on it fails
+// harmlessly, and nobody is in its foreground.
+type terminal struct {
+	fd       int
+	borrower group
+	// wanted says that the command should have the foreground whenever this process would.
+	wanted bool
+	// modes are those from before the terminal was first lent.
+	modes *term.State
+}
+
+// openTerminal plans to lend the terminal at once only to a command that both reads and writes it.
+// Any other may share it with a pager or with parallel jobs, and gets it when it first needs it.
+func openTerminal(stdin, stdout *os.File) *terminal {
+	fd, err := unix.Open("/dev/tty", unix.O_RDWR|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return &terminal{fd: noTerminal}
+	}
+	return &terminal{fd: fd, wanted: foreground(int(stdin.Fd())) != 0 && foreground(int(stdout.Fd())) != 0}
+}
+
+// foreground returns 0 unless fd is the controlling terminal.
+func foreground(fd int) group {
+	id, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP)
+	if err != nil {
+		return 0
+	}
+	return group(id)
+}
+
+func (t *terminal) ours() bool { return foreground(t.fd) == group(syscall.Getpgrp()) }
+
+// lent also covers a group that has died in the foreground, such as a job of a shell that was
+// killed, or a command whose exec failed.
+func (t *terminal) lent() bool {
+	holder := foreground(t.fd)
+	return t.modes != nil && holder != 0 && (holder == t.borrower || holder.gone())
+}
+
+// readyToLend reports whether the terminal is to be lent now, and if so notes its modes.
+func (t *terminal) readyToLend() bool {
+	if !t.wanted || !t.ours() {
+		return false
+	}
+	if t.modes == nil {
+		t.modes, _ = term.GetState(t.fd)
+	}
+	return true
+}
+
+// lendAtStart has the command take the foreground before its first instruction.
+func (t *terminal) lendAtStart(attr *syscall.SysProcAttr) {
+	if t.readyToLend() {
+		attr.Foreground, attr.Ctty = true, t.fd
+	}
+}
+
+func (t *terminal) lend() {
+	if t.readyToLend() {
+		t.give(t.borrower)
+	}
+}
+
+func (t *terminal) takeBack() bool {
+	lent := t.lent()
+	if lent {
+		t.give(group(syscall.Getpgrp()))
+	}
+	return lent
+}
+
+func (t *terminal) give(to group) { _ = unix.IoctlSetPointerInt(t.fd, unix.TIOCSPGRP, int(to)) }
+
+// allowBackgroundUse keeps this process from being stopped, with the command running on, when it or
+// another part of its job uses the terminal. It comes after the fork, or the command would inherit it.
+func (t *terminal) allowBackgroundUse() {
+	if t.fd != noTerminal {
+		signal.Ignore(syscall.SIGTTIN, syscall.SIGTTOU)
+	}
+}
+
+// close takes the terminal back. A command that was killed could not undo its raw mode, and the
+// shell, which sees this process exit normally, will not either.
+func (t *terminal) close(killed bool) {
+	if t.takeBack() && killed {
+		_ = term.Restore(t.fd, t.modes)
+	}
+	_ = unix.Close(t.fd)
+}
