@@ -1,0 +1,59 @@
+// The public HTTP API. Paths are relative, so that the page also works behind a path prefix.
+
+const tokenKey = 'leasehold-token';
+const timeout = 30_000;
+
+/** The visitor's token. It lasts as long as the tab, and is never put in a URL. */
+export const token = {
+  get: () => sessionStorage.getItem(tokenKey),
+  set: (value) => sessionStorage.setItem(tokenKey, value),
+  forget: () => sessionStorage.removeItem(tokenKey),
+};
+
+/** A refusal by the server. Its status is 0 when there was no answer. */
+export class ApiError extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+async function send(path, query, { headers, ...init }) {
+  const given = Object.entries(query).filter(([, value]) => value);
+  const url = given.length ? `${path}?${new URLSearchParams(given)}` : path;
+  if (token.get()) headers = { ...headers, Authorization: `Bearer ${token.get()}` };
+  let response;
+  try {
+    response = await fetch(url, { ...init, headers, cache: 'no-store' });
+  } catch {
+    throw new ApiError(0, 'the replica does not answer');
+  }
+  if (response.ok) return response;
+  const problem = await response.json().catch(() => ({}));
+  throw new ApiError(response.status, problem.detail ?? problem.message ?? `the replica answered ${response.status}`);
+}
+
+/** Returns the JSON at path. Empty values of the query are left out. */
+export async function get(path, query, signal) {
+  const response = await send(path, query, { signal: AbortSignal.any([signal, AbortSignal.timeout(timeout)]) });
+  return response.json();
+}
+
+/** Sends a JSON body, and resolves once the server has accepted it. */
+export async function post(path, body) {
+  const headers = { 'Content-Type': 'application/json' };
+  await send(path, {}, { method: 'POST', headers, body: JSON.stringify(body) });
+}
+
+/** Yields batches of events until the stream ends. EventSource cannot send a token, so this uses fetch. */
+export async function* follow(query, signal) {
+  const response = await send('v1/events', query, { signal, headers: { Accept: 'text/event-stream' } });
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let partial = '';
+  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+    const lines = (partial + chunk.value).split('\n');
+    partial = lines.pop();
+    const messages = lines.filter((line) => line.startsWith('data:')).map((line) => JSON.parse(line.slice('data:'.length)));
+    yield messages.filter((message) => message.cursor);
+  }
+}

@@ -1,0 +1,90 @@
+// Views describe elements with h(), and patch() makes the document match. Elements are changed in
+// place, so focus, selection and scrolling survive a live update. A string only ever becomes text.
+
+const svgNamespace = 'http://www.w3.org/2000/svg';
+const described = new WeakMap();
+
+/**
+ * Describes an element, such as h('a.tile', {href}, 'text'). The properties are optional. Among them,
+ * `style` is an object, `on…` is a listener, and a changed `key` makes a new element. Children may be
+ * nested in arrays. False and null keep their place and show nothing.
+ */
+export function h(selector, ...rest) {
+  const [tag, ...classes] = selector.split('.');
+  const first = rest[0];
+  const props = first?.constructor === Object && !first.tag ? { ...rest.shift() } : {};
+  props.class = [...classes, props.class].filter(Boolean).join(' ') || null;
+  return { tag, props, children: rest };
+}
+
+/** Makes the children of parent match the descriptions. */
+export function patch(parent, ...children) {
+  const wanted = children.flat(Infinity).map((child) => (child?.tag ? child : text(child)));
+  const keyed = new Map([...parent.children].map((node) => [described.get(node)?.props.key, node]));
+  const keys = new Set(wanted.map((child) => child.props?.key));
+  // Dropping first lets the rows that stay keep their place, since moving a node takes its focus away.
+  for (const [key, node] of keyed) {
+    if (key !== undefined && !keys.has(key)) node.remove();
+  }
+  let next = parent.firstChild;
+  for (const child of wanted) {
+    const key = child.props?.key;
+    let node = key === undefined ? next : keyed.get(key);
+    if (!fits(node, child)) {
+      const replaced = key === undefined && node && described.get(node)?.props.key === undefined ? node : null;
+      node = parent.insertBefore(create(child, parent), next);
+      replaced?.remove();
+    } else if (node !== next) {
+      parent.insertBefore(node, next);
+    }
+    update(node, child);
+    next = node.nextSibling;
+  }
+  while (next) {
+    const surplus = next;
+    next = next.nextSibling;
+    surplus.remove();
+  }
+}
+
+const text = (value) => (value === false || value == null ? '' : String(value));
+
+function fits(node, child) {
+  if (!child.tag) return node?.nodeType === Node.TEXT_NODE;
+  const old = node && described.get(node);
+  return old?.tag === child.tag && old.props.key === child.props.key;
+}
+
+function create(child, parent) {
+  if (!child.tag) return document.createTextNode('');
+  if (child.tag === 'svg' || parent.namespaceURI === svgNamespace) return document.createElementNS(svgNamespace, child.tag);
+  return document.createElement(child.tag);
+}
+
+function update(node, child) {
+  if (!child.tag) {
+    if (node.textContent !== child) node.textContent = child;
+    return;
+  }
+  const old = described.get(node);
+  if (old === child) return;
+  for (const name of Object.keys({ ...old?.props, ...child.props })) {
+    if (name !== 'key' && old?.props[name] !== child.props[name]) set(node, name, child.props[name]);
+  }
+  described.set(node, child);
+  patch(node, child.children);
+}
+
+function set(node, name, value) {
+  if (name.startsWith('on')) {
+    node[name] = value ?? null;
+  } else if (name === 'style') {
+    // The policy forbids style attributes, and allows the same through the object model.
+    node.style.cssText = '';
+    for (const [property, setting] of Object.entries(value ?? {})) node.style.setProperty(property, setting);
+  } else if (value === false || value == null) {
+    node.removeAttribute(name);
+  } else {
+    node.setAttribute(name, value === true ? '' : value);
+  }
+}

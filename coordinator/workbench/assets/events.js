@@ -1,0 +1,28 @@
+// The latest events, newest first.
+
+import { h } from './dom.js';
+import { clock, moment, words } from './format.js';
+import { badge, empty, leaseLink, lookOf, panel, quoted, table } from './parts.js';
+
+const mostRows = 40;
+
+export const eventTime = (event) => h('time', { datetime: event.at, title: moment(event.at) }, clock(event.at));
+
+export function eventBadge(event) {
+  const look = event.kind === 'frozen' ? 'frozen' : event.state ? lookOf(event) : 'open';
+  return badge(look, words(event.kind));
+}
+
+/** The event's reason, unless that only repeats its kind. */
+export const eventReason = (event) => (event.reason && event.reason !== event.kind ? words(event.reason) : '');
+
+export function eventsPanel(events, { showPool }) {
+  const subject = (event) => (event.lease ? leaseLink(event.lease, event.job) : quoted(event.worker ?? event.note ?? ''));
+  const details = (event) => [showPool && event.pool, eventReason(event), event.by && `by ${event.by}`].filter(Boolean).join(' · ');
+  return panel('events', 'Events', 'newest first',
+    events.length === 0 ? empty('Nothing has happened yet.') : table('Events', [
+      ['Time', eventTime],
+      ['Event', eventBadge],
+      ['About', (event) => [subject(event), h('small', quoted(details(event)))], 'text'],
+    ], events.slice(-mostRows).reverse(), (event) => event.cursor));
+}

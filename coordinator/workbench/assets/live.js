@@ -1,0 +1,110 @@
+// Keeps one page's data fresh. Events say when to load again, and a slow poll covers what leaves no
+// event and notices a replica that has gone quiet.
+
+import { follow } from './api.js';
+
+/** How many of the latest events a page keeps. */
+export const keptEvents = 2000;
+
+const pollEvery = 5000;
+const leastRest = 400;
+const retryAfter = 2000;
+const staleAfter = 15_000;
+
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+export class Live {
+  /** What the page loaded last, or null. */
+  data = null;
+  /** Why the last load failed, or null. */
+  error = null;
+  /** The latest events, oldest first. */
+  events = [];
+  /** When the data arrived, on this browser's clock. */
+  loadedAt = 0;
+  /** Set while the stream of events is broken. */
+  deaf = false;
+
+  #page;
+  #changed;
+  #running = null;
+  #wake = () => {};
+  #skew = 0;
+
+  constructor(page, changed) {
+    this.#page = page;
+    this.#changed = changed;
+  }
+
+  start() {
+    this.stop();
+    this.#running = new AbortController();
+    this.#poll(this.#running.signal);
+    if (this.#page.events) this.#listen(this.#running.signal);
+  }
+
+  stop() {
+    this.#running?.abort();
+  }
+
+  /** Loads again soon. */
+  refresh() {
+    this.#wake();
+  }
+
+  /** Whether what is on show may no longer be true. */
+  get stale() {
+    return this.data !== null && (this.error !== null || Date.now() - this.loadedAt > staleAfter);
+  }
+
+  /** The server's time, which stands still while the data is stale. */
+  get now() {
+    return (this.stale ? this.loadedAt : Date.now()) + this.#skew;
+  }
+
+  async #poll(signal) {
+    while (!signal.aborted && this.error?.status !== 401) {
+      const woken = new Promise((resolve) => (this.#wake = resolve));
+      const began = performance.now();
+      await this.#load(signal);
+      // Resting in proportion keeps a huge pool from taking over the replica or the browser.
+      await sleep(Math.min(pollEvery, Math.max(leastRest, 3 * (performance.now() - began))));
+      await Promise.race([woken, sleep(this.error ? retryAfter : pollEvery)]);
+    }
+  }
+
+  async #load(signal) {
+    const [result] = await Promise.allSettled([this.#page.load(signal)]);
+    if (signal.aborted) return;
+    this.error = result.reason ?? null;
+    if (!this.error) {
+      this.data = result.value;
+      this.loadedAt = Date.now();
+      if (this.data.at) this.#skew = Date.parse(this.data.at) - this.loadedAt;
+    } else if ([401, 403, 404].includes(this.error.status)) {
+      // What the visitor may no longer see does not stay on the screen.
+      this.data = null;
+    }
+    this.#changed();
+  }
+
+  async #listen(signal) {
+    while (!signal.aborted && this.error?.status !== 401) {
+      const after = this.events.at(-1)?.cursor;
+      try {
+        for await (const batch of follow({ ...this.#page.events, after, latest: !after, limit: keptEvents }, signal)) {
+          this.deaf = false;
+          this.events = this.events.concat(batch).slice(-keptEvents);
+          if (batch.length) this.refresh();
+        }
+      } catch (error) {
+        // A cursor that the server refuses, as after a restore, would be refused for ever.
+        if (error.status >= 400 && error.status < 429) this.events = [];
+      }
+      if (signal.aborted) return;
+      this.deaf = true;
+      this.refresh();
+      await sleep(retryAfter);
+    }
+  }
+}

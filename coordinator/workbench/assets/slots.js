@@ -1,0 +1,122 @@
+// A pool's slots as a grid of tiles. A large pool gets a map of all of them, and its tiles a page at a time.
+
+import { h } from './dom.js';
+import { age, count, scope, words } from './format.js';
+import { arrowKeys, empty, glyph, leaseHref, lookOf, looks, panel, quoted, toggle } from './parts.js';
+
+const pageSize = 48;
+const mostListed = 10_000;
+
+export class Slots {
+  /** The slots whose tiles are on show. */
+  shown = [];
+
+  #app;
+  #look = '';
+  #search = '';
+  #page = 0;
+  #drawn = {};
+
+  constructor(app) {
+    this.#app = app;
+  }
+
+  view(data, now) {
+    if (this.#drawn.data !== data) {
+      const all = everySlot(data);
+      this.#drawn = { data, all, byLook: Map.groupBy(all, lookOf), map: all.length > pageSize && this.#map(all) };
+    }
+    const { pool } = data;
+    const { all, byLook, map } = this.#drawn;
+    const found = this.#found(this.#look ? byLook.get(this.#look) ?? [] : all);
+    this.#page = Math.max(0, Math.min(this.#page, Math.ceil(found.length / pageSize) - 1));
+    this.shown = found.slice(this.#page * pageSize, (this.#page + 1) * pageSize);
+    const entry = this.shown.find((slot) => slot.lease);
+    return panel('slots', 'Slots', [h('strong', count(pool.held)), ` of ${count(pool.slots)} in use`],
+      h('div.tools', h('div.chips', this.#chips(byLook)), all.length > pageSize && this.#searchBox()),
+      map,
+      h('div.tiles', { onkeydown: arrowKeys }, this.shown.map((slot) => tile(slot, pool, slot === entry, now))),
+      found.length === 0 && empty(all.length ? 'No slot matches.' : 'The pool has no slots, so it admits nothing.'),
+      found.length > pageSize && this.#pager(found.length),
+      pool.slots > mostListed && empty(`These are the first ${count(mostListed)} slots. The counts above them cover all.`));
+  }
+
+  #found(slots) {
+    if (!this.#search) return slots;
+    return slots.filter((slot) => `#${slot.slot} ${slot.job ?? ''} ${slot.tenant ?? ''} ${slot.lease ?? ''}`.toLowerCase().includes(this.#search));
+  }
+
+  #show(look, search, page) {
+    [this.#look, this.#search, this.#page] = [look, search, page];
+    this.#app.draw();
+  }
+
+  #chips(byLook) {
+    return Object.keys(looks).filter((look) => byLook.has(look) || look === this.#look).map((look) => {
+      const pressed = look === this.#look;
+      return toggle(pressed, () => this.#show(pressed ? '' : look, this.#search, 0),
+        h('span', { class: looks[look].tone }, glyph(look)), `${count(byLook.get(look)?.length ?? 0)} ${looks[look].label}`);
+    });
+  }
+
+  #searchBox() {
+    const oninput = ({ target }) => this.#show(this.#look, target.value.trim().toLowerCase(), 0);
+    return h('input', { id: 'slot-search', type: 'search', placeholder: 'Job, tenant or #slot', 'aria-label': 'Filter slots', oninput });
+  }
+
+  #pager(total) {
+    const first = this.#page * pageSize;
+    const turn = (by, label, possible) => h('button', {
+      type: 'button', 'aria-disabled': String(!possible), onclick: () => this.#show(this.#look, this.#search, this.#page + by),
+    }, label);
+    return h('div.pager', turn(-1, 'Previous', first > 0),
+      h('span.muted', `${count(first + 1)}–${count(first + this.shown.length)} of ${count(total)}`), turn(1, 'Next', first + pageSize < total));
+  }
+
+  // One path for each look keeps ten thousand slots at a handful of elements.
+  #map(all) {
+    const columns = Math.max(pageSize, Math.ceil(Math.sqrt(all.length * 4)));
+    const paths = {};
+    all.forEach((slot, i) => (paths[lookOf(slot)] ??= []).push(`M${10 * (i % columns)} ${10 * Math.floor(i / columns)}${shapes[lookOf(slot)]}`));
+    const onclick = ({ currentTarget, clientX, clientY }) => {
+      const box = currentTarget.getBoundingClientRect();
+      const cell = (offset) => Math.floor((offset * columns) / box.width);
+      document.getElementById('slot-search').value = '';
+      this.#show('', '', Math.floor((cell(clientY - box.top) * columns + cell(clientX - box.left)) / pageSize));
+    };
+    const viewBox = `0 0 ${10 * columns} ${10 * Math.ceil(all.length / columns)}`;
+    return h('svg.map', { viewBox, onclick, role: 'img', 'aria-label': `A map of ${count(all.length)} slots` },
+      Object.entries(paths).map(([look, parts]) => h('path', { class: looks[look].tone, d: parts.join('') })));
+  }
+}
+
+// The outlines on the map, each in a cell of ten by ten.
+const shapes = {
+  open: 'm4 4h2v2h-2z',
+  held: 'm1 1h8v8h-8z',
+  closed: 'm2 2h6v6h-6z',
+  offered: 'm1 1h4v8h-4z',
+  capacity: 'm1 5h8v4h-8z',
+  lapsed: 'm5 -2l7 13h-14z',
+  failed: 'm-2 0l2-2 5 5 5-5 2 2-5 5 5 5-2 2-5-5-5 5-2-2 5-5z',
+};
+
+/** Adds the slots that were never used, and drops the open ones beyond a pool that shrank. */
+function everySlot({ pool, slots }) {
+  const all = slots.filter((slot) => !slot.open || slot.slot < pool.slots);
+  const end = Math.min(pool.slots, mostListed);
+  for (let n = (slots.at(-1)?.slot ?? -1) + 1; n < end; n++) all.push({ slot: n, generation: 0, open: true });
+  return all;
+}
+
+function tile(slot, pool, entry, now) {
+  const look = lookOf(slot);
+  const top = h('span.top', h('span', `#${slot.slot}`), h('span', { title: 'Generation: how often the slot has reopened' }, `gen ${slot.generation}`));
+  const label = look === 'held' && slot.reason !== 'admitted' ? words(slot.reason) : looks[look].label;
+  const state = h('span.state', glyph(look), slot.open && pool.frozen ? 'open, but frozen' : label);
+  const props = { key: slot.slot, class: `${looks[look].tone} is-${look}` };
+  if (!slot.lease) return h('div.tile', props, top, state);
+  return h('a.tile', { ...props, href: leaseHref(slot.lease), title: slot.job, tabindex: entry ? 0 : -1 },
+    top, h('span.job', quoted(slot.job)), state,
+    h('span.top', h('span', scope(slot)), h('span', slot.since && age(slot.since, now))));
+}

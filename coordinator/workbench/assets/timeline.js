@@ -1,0 +1,31 @@
+// Which job held which slot, for the slots whose tiles are on show.
+
+import { timeAxis } from './charts.js';
+import { h } from './dom.js';
+import { clock, percent } from './format.js';
+import { arrowKeys, empty, glyph, leaseHref, looks, panel, quoted } from './parts.js';
+
+const mostRows = 16;
+const mostHoldsInRow = 100;
+
+export function timelinePanel(past, slots) {
+  const bySlot = Map.groupBy(past.holds, (hold) => hold.slot);
+  const used = slots.filter(({ slot }) => bySlot.has(slot));
+  const rows = used.slice(0, mostRows).map(({ slot }) => [slot, bySlot.get(slot).slice(-mostHoldsInRow)]);
+  const entry = rows[0]?.[1][0];
+  return panel('timeline', 'Who held which slot', used.length > mostRows && `The first ${mostRows} of the slots above`,
+    rows.length === 0 ? empty('No slot was held in this time.') : h('div.timeline', { onkeydown: arrowKeys },
+      rows.map(([slot, holds]) => h('div.lane', { key: slot },
+        h('span.muted', `#${slot}`), h('div.track', holds.map((hold) => stretch(hold, past, hold === entry))))),
+      timeAxis(past.from)));
+}
+
+function stretch(hold, { from, to }, entry) {
+  const start = Math.max(hold.from, from);
+  const until = hold.look === 'ended' ? `until ${clock(hold.to)}` : looks[hold.look].label;
+  const title = `${hold.job}: slot ${hold.slot}, ${hold.from ? `from ${clock(hold.from)}, ` : ''}${until}`;
+  return h('a.hold', {
+    key: `${hold.lease} ${hold.from}`, href: leaseHref(hold.lease), class: looks[hold.look].tone, title, 'aria-label': title, tabindex: entry ? 0 : -1,
+    style: { right: percent(to - hold.to, to - from), width: percent(hold.to - start, to - from) },
+  }, glyph(hold.look), quoted(hold.job));
+}

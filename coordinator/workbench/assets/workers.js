@@ -1,0 +1,28 @@
+// The registered workers, with those that take no leases first.
+
+import { count } from './format.js';
+import { badge, empty, meter, panel, poolLink, table } from './parts.js';
+
+const mostRows = 200;
+
+const healthLooks = { healthy: 'held', degraded: 'lapsed', unhealthy: 'failed' };
+const circuits = { closed: ['held', 'closed'], trial: ['offered', 'on trial'], open: ['failed', 'open: takes no leases'] };
+
+const well = (worker) => !worker.silent && worker.circuit === 'closed' && (worker.health ?? 'healthy') === 'healthy';
+
+const health = ({ silent, health: said = 'healthy' }) => (silent ? badge('lapsed', 'silent') : badge(healthLooks[said], said));
+
+export function workersPanel({ workers }, { showPool }) {
+  const rows = workers.toSorted((a, b) => well(a) - well(b)).slice(0, mostRows);
+  return panel('workers', 'Workers', `${count(workers.filter(well).length)} of ${count(workers.length)} listed are well`,
+    rows.length === 0 ? empty('No worker is registered, so every lease waits.') : table('Workers', [
+      ['Worker', (worker) => worker.id, 'text'],
+      showPool && ['Pool', (worker) => poolLink(worker.pool)],
+      ['Health', health],
+      ['Circuit', (worker) => badge(...circuits[worker.circuit])],
+      ['Units in use', (worker) => meter(worker.used, worker.capacity)],
+      ['Own queue', (worker) => count(worker.queue_depth), 'number'],
+      ['Failures', (worker) => worker.failures, 'number'],
+      ['Regions', (worker) => worker.regions?.join(', ') ?? 'any'],
+    ].filter(Boolean), rows, (worker) => `${worker.pool} ${worker.id}`));
+}
