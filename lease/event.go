@@ -80,4 +80,6 @@ type Event struct {
 	Generation *Generation `json:"generation,omitempty"`
 	Worker     WorkerID    `json:"worker,omitempty"`
 	Run        RunID       `json:"run,omitempty"`
+	// Waited is how long an admitted lease had waited. It is 0 for one that was admitted as it asked.
+	Waited Duration `json:"waited,omitempty"`
 }

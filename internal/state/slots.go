@@ -34,8 +34,9 @@ func (tx *Tx) hold(b *Batch, id lease.ID, r record.Lease, by lease.Actor) *Lease
 		tx.Put(key, used)
 	}
 	tx.raiseStake(b, StakeClaim)
-	b.plan.Claimed, b.plan.Waited = append(b.plan.Claimed, id), append(b.plan.Waited, max(0, tx.wall.Sub(r.AskedAt)))
-	tx.EmitLease(b, id, &l.Lease, lease.Event{Kind: lease.EventAdmitted, By: by})
+	waited := max(0, tx.wall.Sub(r.AskedAt))
+	b.plan.Claimed, b.plan.Waited = append(b.plan.Claimed, id), append(b.plan.Waited, waited)
+	tx.EmitLease(b, id, &l.Lease, lease.Event{Kind: lease.EventAdmitted, By: by, Waited: lease.Duration(waited)})
 	return l
 }
 
