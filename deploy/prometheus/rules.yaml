@@ -1,0 +1,148 @@
+# Alerts for Leasehold. Load this under rule_files in Prometheus, and scrape every replica of one
+# installation under one job name. Each alert has an owner label, from the pool's config, to route by.
+#
+# Owners are joined replica by replica before replicas are merged, so that a change of owner, which
+# replicas see at different times, never makes a rule fail.
+groups:
+  - name: leasehold
+    rules:
+      - alert: LeaseholdAmbiguousAcquire
+        expr: |
+          max by (job, pool, owner) (
+            leasehold_pool_freeze_cause{reason="acquire_ambiguous"}
+            * on (job, instance, pool) group_left (owner) leasehold_pool_info
+          )
+        labels:
+          severity: critical
+        annotations:
+          summary: 'A claim in pool {{ $labels.pool }} could not be settled'
+          description: >-
+            A worker may exist that the ledger does not count, so the pool is frozen.
+            Owner: {{ or $labels.owner "nobody is named" }}.
+          runbook_url: https://github.com/leasehold-dev/leasehold/blob/main/docs/operations/runbook.md#leaseholdambiguousacquire
+
+      - alert: LeaseholdReplacementDrift
+        expr: |
+          max by (job, pool, owner, reason) (
+            leasehold_pool_freeze_cause{reason=~"replacement_ambiguous|ledger_drift"}
+            * on (job, instance, pool) group_left (owner) leasehold_pool_info
+          )
+        labels:
+          severity: critical
+        annotations:
+          summary: 'The slots of pool {{ $labels.pool }} have drifted ({{ $labels.reason }})'
+          description: >-
+            A slot does not show what was written to it, so the pool is frozen.
+            Owner: {{ or $labels.owner "nobody is named" }}.
+          runbook_url: https://github.com/leasehold-dev/leasehold/blob/main/docs/operations/runbook.md#leaseholdreplacementdrift
+
+      - alert: LeaseholdFreezeFailed
+        expr: |
+          max by (job, instance, pool, owner) (
+            leasehold_pool_freeze_pending
+            * on (job, instance, pool) group_left (owner) leasehold_pool_info
+          ) > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: '{{ $labels.instance }} cannot store a freeze of pool {{ $labels.pool }}'
+          description: >-
+            Other replicas may still admit work, so stop scheduling by other means.
+            Owner: {{ or $labels.owner "nobody is named" }}.
+          runbook_url: https://github.com/leasehold-dev/leasehold/blob/main/docs/operations/runbook.md#leaseholdfreezefailed
+
+      - alert: LeaseholdPoolFrozen
+        expr: |
+          max by (job, pool, owner, reason) (
+            leasehold_pool_freeze_cause
+            * on (job, instance, pool) group_left (owner) leasehold_pool_info
+          )
+        labels:
+          severity: critical
+        annotations:
+          summary: 'Pool {{ $labels.pool }} is frozen ({{ $labels.reason }})'
+          description: >-
+            Nothing starts until an operator reconciles and unfreezes it.
+            Owner: {{ or $labels.owner "nobody is named" }}.
+          runbook_url: https://github.com/leasehold-dev/leasehold/blob/main/docs/operations/runbook.md#leaseholdpoolfrozen
+
+      - alert: LeaseholdLeaseLapsed
+        expr: |
+          max by (job, pool, owner) (
+            leasehold_leases{state="lapsed"}
+            * on (job, instance, pool) group_left (owner) leasehold_pool_info
+          ) > 0
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: 'Pool {{ $labels.pool }} has {{ $value }} lapsed lease(s)'
+          description: >-
+            A holder went silent, and its slot stays closed until there is proof that its worker is gone.
+            Owner: {{ or $labels.owner "nobody is named" }}.
+          runbook_url: https://github.com/leasehold-dev/leasehold/blob/main/docs/operations/runbook.md#leaseholdleaselapsed
+
+      - alert: LeaseholdLongWaitForCapacity
+        expr: |
+          max by (job, pool, owner) (
+            leasehold_leases_waiting_for_capacity
+            * on (job, instance, pool) group_left (owner) leasehold_pool_info
+          ) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: 'Pool {{ $labels.pool }} has waited 15 minutes for capacity'
+          description: >-
+            Its provisioners refuse to launch. The leases keep their slots and spend no tries.
+            Owner: {{ or $labels.owner "nobody is named" }}.
+          runbook_url: https://github.com/leasehold-dev/leasehold/blob/main/docs/operations/runbook.md#leaseholdlongwaitforcapacity
+
+      - alert: LeaseholdLongQueue
+        expr: |
+          max by (job, pool, owner) (
+            leasehold_queue_oldest_wait_seconds
+            * on (job, instance, pool) group_left (owner) leasehold_pool_info
+          ) > 30 * 60
+          unless on (job, pool) leasehold_pool_frozen == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: 'A request has queued for {{ $value | humanizeDuration }} in pool {{ $labels.pool }}'
+          description: >-
+            The pool, a quota or the workers are full.
+            Owner: {{ or $labels.owner "nobody is named" }}.
+          runbook_url: https://github.com/leasehold-dev/leasehold/blob/main/docs/operations/runbook.md#leaseholdlongqueue
+
+      - alert: LeaseholdStoreFilling
+        expr: |
+          max by (job, owner) (
+            max by (job, instance) (leasehold_store_size_bytes / leasehold_store_quota_bytes)
+            * on (job, instance) group_right () leasehold_pool_info
+          ) > 0.8
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: 'etcd is {{ $value | humanizePercentage }} full'
+          description: >-
+            A full store admits nothing, in any pool.
+            Owner: {{ or $labels.owner "nobody is named" }}.
+          runbook_url: https://github.com/leasehold-dev/leasehold/blob/main/docs/operations/runbook.md#leaseholdstorefilling
+
+      - alert: LeaseholdReplicaNotReady
+        expr: |
+          max by (job, instance, owner) (
+            (leasehold_ready == bool 0)
+            * on (job, instance) group_right () leasehold_pool_info
+          ) > 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: '{{ $labels.instance }} cannot decide'
+          description: >-
+            It admits nothing, and what it reports of its pools may be stale.
+            Owner: {{ or $labels.owner "nobody is named" }}.
+          runbook_url: https://github.com/leasehold-dev/leasehold/blob/main/docs/operations/runbook.md#leaseholdreplicanotready
