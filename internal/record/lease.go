@@ -131,6 +131,8 @@ type Launch struct {
 	After    time.Time      `json:"launch_after,omitzero"`
 	// Volumes are those of the worker that are not yet known to be deleted.
 	Volumes []lease.VolumeID `json:"volumes,omitempty"`
+	// Saga is zero unless the pool's provisioners launch the worker.
+	Saga
 }
 
 func (l *Lease) check() error {

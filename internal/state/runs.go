@@ -25,15 +25,25 @@ func SpendTry(r *record.Lease, state lease.RunState, policy config.Launch, now t
 	launch := r.Launched()
 	launch.RunState = state
 	launch.Failed++
-	backoff := policy.Backoff.Std()
-	for n := 1; n < launch.Failed && backoff < policy.MaxBackoff.Std(); n++ {
-		backoff *= 2
-	}
-	r.Reason, launch.After = lease.ReasonLaunchFailed, now.Add(min(backoff, policy.MaxBackoff.Std()))
+	r.Reason, launch.After = lease.ReasonLaunchFailed, now.Add(Backoff(policy, launch.Failed))
 	if launch.Failed >= policy.Tries {
 		r.Reason, launch.After = lease.ReasonLaunchExhausted, time.Time{}
 	}
 	r.Launch = &launch
+}
+
+// Backoff returns the pause after a number of failures in a row.
+func Backoff(policy config.Launch, failures int) time.Duration {
+	backoff := policy.Backoff.Std()
+	for n := 1; n < failures && backoff < policy.MaxBackoff.Std(); n++ {
+		backoff *= 2
+	}
+	return min(backoff, policy.MaxBackoff.Std())
+}
+
+// GuardSlot makes the commit depend on a lease's slot, as a claim does.
+func (tx *Tx) GuardSlot(b *Batch, claim *record.Claim) {
+	tx.guardLive(b, keys.Slot(b.name, claim.Slot))
 }
 
 func (tx *Tx) putRun(b *Batch, run lease.RunID, id lease.ID, scope lease.Scope, state lease.RunState) {
@@ -128,7 +138,7 @@ func (c Deployed) Apply(tx *Tx) (Result, error) {
 	if known != nil && known.State == lease.RunRefused {
 		WaitForCapacity(&r, b.config.Launch, tx.wall)
 	}
-	tx.guardLive(b, keys.Slot(b.name, r.Claim.Slot))
+	tx.GuardSlot(b, r.Claim)
 	b.alive[timerID{runStart, string(c.ID)}] = true
 	return tx.answer(tx.storeLaunch(b, c.ID, r, lease.Event{Kind: lease.EventRunNamed, By: c.Caller.Name}), c.Caller), nil
 }

@@ -1,0 +1,56 @@
+package record
+
+import (
+	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/coordinator/provision"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// Step is what has to be done next for a lease whose worker the pool's provisioners launch.
+type Step string
+
+// The steps. Package saga says how they follow each other.
+const (
+	// StepDue has no worker, and asks for one when the pause is over. A new lease starts here.
+	StepDue Step = ""
+	// StepSending has a launch that a replica is sending.
+	StepSending Step = "sending"
+	// StepUnsettled has a launch that got no clear answer.
+	StepUnsettled Step = "unsettled"
+	// StepStarting has a worker that has not started.
+	StepStarting Step = "starting"
+	// StepRunning has a worker that is doing its job.
+	StepRunning Step = "running"
+	// StepTerminating has a worker or volumes that have to go.
+	StepTerminating Step = "terminating"
+	// StepSigning has nothing left, and needs its receipt.
+	StepSigning Step = "signing"
+)
+
+// Saga is all that a replica needs to finish what another began.
+type Saga struct {
+	Step Step `json:"step,omitempty"`
+	// Stamp is new with each write. The next write compares it, and a writer knows its own by it.
+	Stamp CommitID `json:"stamp,omitempty"`
+	// Pause is the time before a launch that is due. Each replica counts it from when it saw the stamp.
+	Pause lease.Duration `json:"pause,omitempty"`
+	// Asks counts the times that a launch was due and was stored.
+	Asks int `json:"asks,omitempty"`
+	// Tried lists the provisioners that have said no in this round, and Faulted is set if any of
+	// them had another cause than a lack of capacity.
+	Tried   []config.ProvisionerName `json:"tried,omitempty"`
+	Faulted bool                     `json:"faulted,omitempty"`
+
+	// Provisioner was sent the run, which can be seen only from Location.
+	Provisioner config.ProvisionerName `json:"provisioner,omitempty"`
+	Location    provision.Location     `json:"location,omitempty"`
+	// Resent says that a send of the run may still arrive, so that the run outlives its refusals.
+	Resent bool `json:"resent,omitempty"`
+	// Started says that the job may have begun, so that it is never launched again.
+	Started bool `json:"started,omitempty"`
+	// Dead says that the run was seen terminated or never created. Providers forget that in time.
+	Dead    bool          `json:"dead,omitempty"`
+	Outcome lease.Outcome `json:"outcome,omitempty"`
+	// RolledBack is the latest worker of an earlier run, which never started and was proven gone.
+	RolledBack lease.WorkerID `json:"rolled_back,omitempty"`
+}
