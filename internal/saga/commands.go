@@ -1,0 +1,141 @@
+package saga
+
+import (
+	"errors"
+
+	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/freeze"
+	"github.com/leasehold-dev/leasehold/internal/keys"
+	"github.com/leasehold-dev/leasehold/internal/record"
+	"github.com/leasehold-dev/leasehold/internal/state"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// errMoved is ordinary: another replica, or an operator, was first.
+var errMoved = errors.New("the lease has moved on")
+
+// swap is the compare that every command of the saga makes: the lease is held, at the step that was seen.
+type swap struct {
+	state.Target
+	from record.CommitID
+}
+
+func (s swap) find(tx *state.Tx) (state.Found, error) {
+	found, err := tx.Find(s.Target)
+	if err != nil || found.State != lease.StateHeld || found.Launched().Stamp != s.from {
+		return found, errMoved
+	}
+	if found.Batch.Config() == nil {
+		return found, state.NoPool(s.Pool())
+	}
+	return found, found.CheckSound(s.ID)
+}
+
+// advance stores a draft.
+type advance struct {
+	swap
+	to *draft
+}
+
+// Apply implements [state.Command].
+func (c advance) Apply(tx *state.Tx) (state.Result, error) {
+	found, err := c.find(tx)
+	if found.Live != nil && found.State == lease.StateHeld && found.Launched().Stamp == c.to.Launch.Stamp {
+		return state.Result{Repeated: true}, nil
+	}
+	if err != nil {
+		return state.Result{}, err
+	}
+	b, launches := found.Batch, c.to.Launch.Step == record.StepSending
+	if launches {
+		if err := tx.CheckAdmits(b); err != nil {
+			return state.Result{}, err
+		}
+		// The provisioner was chosen from a config that may have been replaced since.
+		if b.Config() != c.to.pool {
+			return state.Result{}, errMoved
+		}
+		tx.GuardSlot(b, found.Claim)
+	}
+	r := *found.Lease
+	r.Launch, r.Worker, r.Reason = c.to.Launch, c.to.Worker, c.to.Reason
+	l := tx.PutLease(b, c.ID, r)
+	if launches {
+		tx.ReadBack(keys.Lease(b.Name(), c.ID))
+	}
+	for _, event := range c.to.events {
+		tx.EmitLease(b, c.ID, &l.Lease, event)
+	}
+	return state.Result{}, nil
+}
+
+// retire ends a lease of which nothing is left, and reopens its slot.
+type retire struct {
+	swap
+	token lease.Token
+}
+
+// Apply implements [state.Command]. It checks the receipt itself, against the keys that are pinned as it commits.
+func (c retire) Apply(tx *state.Tx) (state.Result, error) {
+	found, err := c.find(tx)
+	if err != nil {
+		return state.Result{}, err
+	}
+	receipt, err := checkReceipt(found.Batch.Config(), c.ID, found.Lease, c.token)
+	if err != nil {
+		return state.Result{}, err
+	}
+	how := state.Ending{
+		Kind: lease.EventRetired, Reason: lease.ReasonRetired, Outcome: found.Launched().Outcome,
+		Evidence: &lease.Evidence{Receipt: c.token}, Receipt: receipt.Digest(),
+	}
+	if found.Reason == lease.ReasonLaunchExhausted {
+		how.Reason = found.Reason
+	}
+	tx.End(found.Batch, found.Live, how)
+	return state.Result{}, nil
+}
+
+func checkReceipt(pool *config.Pool, id lease.ID, l *record.Lease, token lease.Token) (lease.Receipt, error) {
+	receipt, err := pool.Verifier().VerifyReceipt(token)
+	if err != nil {
+		return lease.Receipt{}, err
+	}
+	claim, _ := l.Info(id).Claim()
+	return receipt, claim.MatchReceipt(receipt)
+}
+
+// fail hands a lease to the operator, and freezes its pool.
+type fail struct {
+	swap
+	cause freeze.Cause
+}
+
+// Phase implements [state.Command].
+func (fail) Phase() state.Phase { return state.PhaseFreeze }
+
+// Apply implements [state.Command].
+func (c fail) Apply(tx *state.Tx) (state.Result, error) {
+	found, err := c.find(tx)
+	if err != nil {
+		return state.Result{}, err
+	}
+	tx.Fail(found.Batch, found.Live, c.cause)
+	return state.Result{}, nil
+}
+
+// remark stores an event about a lease, and changes nothing.
+type remark struct {
+	state.Target
+	event lease.Event
+}
+
+// Apply implements [state.Command].
+func (c remark) Apply(tx *state.Tx) (state.Result, error) {
+	found, err := tx.Find(c.Target)
+	if err != nil {
+		return state.Result{}, err
+	}
+	tx.EmitLease(found.Batch, c.ID, found.Lease, c.event)
+	return state.Result{}, nil
+}

@@ -1,0 +1,271 @@
+package saga
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/coordinator/provision"
+	"github.com/leasehold-dev/leasehold/internal/record"
+	"github.com/leasehold-dev/leasehold/internal/state"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// draft is a lease on its way to its next step. Its methods are the saga's transitions. They do no
+// I/O, and each leaves an event, so a draft with no events has nothing to store.
+type draft struct {
+	record.Lease
+	pool   *config.Pool
+	now    time.Time
+	events []lease.Event
+}
+
+func newDraft(l *record.Lease, pool *config.Pool, now time.Time) *draft {
+	d := &draft{Lease: *l, pool: pool, now: now.UTC().Truncate(time.Millisecond)}
+	d.Launch = new(l.Launched())
+	d.Launch.Volumes, d.Launch.Tried = slices.Clone(d.Launch.Volumes), slices.Clone(d.Launch.Tried)
+	return d
+}
+
+func (d *draft) emit(kind lease.EventKind, format string, args ...any) {
+	d.events = append(d.events, lease.Event{Kind: kind, Note: fmt.Sprintf(format, args...)})
+}
+
+// untried returns the next provisioner of this round.
+func (d *draft) untried() (config.Provisioner, bool) {
+	for _, p := range d.pool.Provisioners {
+		if state.Resides(p, d.Residency) && !slices.Contains(d.Launch.Tried, p.Name) {
+			return p, true
+		}
+	}
+	return config.Provisioner{}, false
+}
+
+// name begins a run. The reason stays, so that a wait for capacity shows until a launch is accepted.
+func (d *draft) name(run lease.RunID, at site) {
+	d.Launch.Run, d.Launch.Provisioner, d.Launch.Location, d.Launch.Dead = run, at.name, at.location, false
+	d.sending()
+	d.emit(lease.EventRunNamed, "provisioner %s, at %s", at.name, at.location)
+}
+
+func (d *draft) resend() {
+	d.Launch.Resent = true
+	d.sending()
+	d.emit(lease.EventProgress, "sending the same run to provisioner %s again", d.Launch.Provisioner)
+}
+
+func (d *draft) sending() {
+	if d.Launch.Step == record.StepDue {
+		d.Launch.Asks++
+	}
+	d.Launch.Step, d.Launch.RunState, d.Launch.After, d.Launch.Pause = record.StepSending, lease.RunNamed, time.Time{}, 0
+}
+
+func (d *draft) unsettled(why string) {
+	d.Launch.Step = record.StepUnsettled
+	d.emit(lease.EventProgress, "the launch got no clear answer: %s", why)
+}
+
+// noCapacity and refused note that a provisioner has made nothing.
+func (d *draft) noCapacity(by config.ProvisionerName, why string) {
+	d.emit(lease.EventRunRefused, "%s", why)
+	d.passOn(by)
+}
+
+func (d *draft) refused(by config.ProvisionerName, why string) {
+	d.Launch.Faulted = true
+	d.emit(lease.EventLaunchFailed, "%s", why)
+	d.passOn(by)
+}
+
+// passOn turns to the next provisioner. A run that may still arrive has to stay with its own.
+func (d *draft) passOn(from config.ProvisionerName) {
+	d.Launch.Tried = append(d.Launch.Tried, from)
+	d.Launch.Step, d.Launch.Pause = record.StepDue, 0
+	if d.Launch.Run != "" {
+		d.Launch.RunState = lease.RunRefused
+	}
+	if _, more := d.untried(); !more || d.Launch.Resent {
+		d.endRound()
+	}
+}
+
+// giveUpRound is for an obstacle that no other provisioner would get past.
+func (d *draft) giveUpRound(why string) {
+	d.Launch.Faulted = true
+	d.emit(lease.EventLaunchFailed, "%s", why)
+	d.endRound()
+}
+
+func (d *draft) endRound() {
+	if d.Launch.Faulted {
+		state.SpendTry(&d.Lease, d.Launch.RunState, d.pool.Launch, d.now)
+	} else {
+		state.WaitForCapacity(&d.Lease, d.pool.Launch, d.now)
+	}
+	d.pause()
+}
+
+// pause waits until the next launch is due, or gives up.
+func (d *draft) pause() {
+	d.Launch.Tried, d.Launch.Faulted = nil, false
+	if d.Reason == lease.ReasonLaunchExhausted {
+		d.Launch.Step, d.Launch.Pause, d.Launch.Outcome = record.StepSigning, 0, lease.Failure
+		return
+	}
+	d.Launch.Step, d.Launch.Pause = record.StepDue, lease.Duration(d.Launch.After.Sub(d.now))
+}
+
+// neverStarted rolls back a run that made something. It is tried again once that is gone.
+func (d *draft) neverStarted(why string) {
+	state.SpendTry(&d.Lease, lease.RunOverdue, d.pool.Launch, d.now)
+	d.Launch.Step, d.Launch.After = record.StepTerminating, time.Time{}
+	d.emit(lease.EventLaunchFailed, "%s", why)
+}
+
+func (d *draft) overran() {
+	d.Launch.Step, d.Launch.Outcome = record.StepTerminating, lease.Failure
+	d.emit(lease.EventProgress, "terminating the worker, which has run for longer than %s", d.pool.Launch.JobTimeout)
+}
+
+// contradiction returns an error for an observation that cannot be of the recorded worker.
+func (d *draft) contradiction(seen provision.Observation) error {
+	switch {
+	case d.Worker == "":
+	case seen.State == provision.NeverCreated:
+		return fmt.Errorf("run %s made worker %s, and is now said to have made none", d.Launch.Run, d.Worker)
+	case seen.State != provision.NotFound && seen.Worker != d.Worker:
+		return fmt.Errorf("run %s has two workers, %s and %s", d.Launch.Run, d.Worker, seen.Worker)
+	}
+	return nil
+}
+
+// absorb records the worker, its death and its volumes, and reports whether any of that is news. A
+// volume counts as deleted only once its worker is dead, because a new one can be not found too.
+func (d *draft) absorb(seen provision.Observation) bool {
+	worker, dead, volumes := d.Worker, d.Launch.Dead, slices.Clone(d.Launch.Volumes)
+	if seen.State != provision.NotFound {
+		d.Worker, d.Launch.Dead = cmp.Or(d.Worker, seen.Worker), !alive(seen.State)
+	}
+	for _, volume := range seen.Volumes {
+		id := lease.VolumeID(volume.ID)
+		switch {
+		case volume.Deleted && d.Launch.Dead:
+			d.Launch.Volumes = slices.DeleteFunc(d.Launch.Volumes, func(v lease.VolumeID) bool { return v == id })
+		case !slices.Contains(d.Launch.Volumes, id):
+			d.Launch.Volumes = append(d.Launch.Volumes, id)
+		}
+	}
+	return worker != d.Worker || dead != d.Launch.Dead || !slices.Equal(volumes, d.Launch.Volumes)
+}
+
+func alive(s provision.State) bool {
+	return s == provision.Pending || s == provision.Running || s == provision.Finished
+}
+
+func (d *draft) gone() bool { return d.Launch.Dead && len(d.Launch.Volumes) == 0 }
+
+// follow moves a launched run on by what is seen of its worker.
+func (d *draft) follow(seen provision.Observation) {
+	news := d.absorb(seen)
+	if d.Launch.Step != record.StepStarting && d.Launch.Step != record.StepRunning {
+		d.Launch.Step, d.Launch.RunState, d.Launch.Tried, d.Launch.Faulted = record.StepStarting, lease.RunNamed, nil, false
+		d.Reason, d.Launch.After, d.Launch.Pause = "", time.Time{}, 0
+		d.emit(lease.EventProgress, "provisioner %s made the worker", d.Launch.Provisioner)
+	}
+	over := seen.State == provision.Finished || seen.State == provision.Terminated
+	// A worker that is over before it was seen running may have done its job between two looks.
+	if !d.Launch.Started && (over || seen.State == provision.Running) {
+		d.Launch.Step, d.Launch.RunState, d.Launch.Started = record.StepRunning, lease.RunStarted, true
+		d.emit(lease.EventRunStarted, "")
+	}
+	switch {
+	case over:
+		d.finished(seen.ExitStatus)
+	case news && len(d.events) == 0:
+		d.emit(lease.EventProgress, "%s", d.standing())
+	}
+}
+
+func (d *draft) finished(status *int) {
+	d.Launch.Step = record.StepTerminating
+	if status == nil {
+		d.emit(lease.EventProgress, "the worker has finished")
+		return
+	}
+	d.Launch.Outcome = lease.Success
+	if *status != 0 {
+		d.Launch.Outcome = lease.Failure
+	}
+	d.emit(lease.EventProgress, "the worker has finished with exit status %d", *status)
+}
+
+// dwindle moves a run that is being terminated on by what is left of it.
+func (d *draft) dwindle(seen provision.Observation) {
+	news := d.absorb(seen)
+	if d.gone() {
+		d.vanished()
+		return
+	}
+	if d.Launch.Started {
+		reason := lease.Reason("")
+		if d.Launch.Dead {
+			reason = lease.ReasonWaitingForVolume
+		}
+		news, d.Reason = news || reason != d.Reason, reason
+	}
+	if news {
+		d.emit(lease.EventProgress, "%s", d.standing())
+	}
+}
+
+func (d *draft) vanished() {
+	d.Launch.RunState, d.Launch.Resent = lease.RunEnded, false
+	d.emit(lease.EventRunEnded, "%s", d.standing())
+	if d.Launch.Started {
+		d.Launch.Step, d.Reason = record.StepSigning, ""
+		return
+	}
+	d.Launch.RolledBack, d.Worker = cmp.Or(d.Worker, d.Launch.RolledBack), ""
+	if d.Reason != lease.ReasonLaunchExhausted {
+		d.Launch.After = d.now.Add(state.Backoff(d.pool.Launch, d.Launch.Failed))
+	}
+	d.pause()
+}
+
+// standing says in words what is known of the run.
+func (d *draft) standing() string {
+	var text string
+	switch {
+	case d.Worker == "" && d.Launch.Dead:
+		text = "the run made no worker"
+	case d.Worker == "":
+		text = "no worker of the run has been seen"
+	case d.Launch.Dead:
+		text = fmt.Sprintf("worker %s is terminated", d.Worker)
+	default:
+		text = fmt.Sprintf("worker %s has not been seen terminated", d.Worker)
+	}
+	if len(d.Launch.Volumes) == 0 {
+		return text
+	}
+	return text + "; not yet deleted: " + abridge(d.Launch.Volumes)
+}
+
+// abridge names the first few of a list.
+func abridge[T ~string](names []T) string {
+	const most = 3
+	text := ""
+	for i, name := range names[:min(len(names), most)] {
+		if i > 0 {
+			text += ", "
+		}
+		text += fmt.Sprintf("%.200s", name)
+	}
+	if len(names) > most {
+		text += fmt.Sprintf(" and %d more", len(names)-most)
+	}
+	return text
+}

@@ -1,0 +1,219 @@
+package saga
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/coordinator/provision"
+	"github.com/leasehold-dev/leasehold/internal/commit"
+	"github.com/leasehold-dev/leasehold/internal/state"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// Inspector is an operator's view of a pool's provisioners, with the saga's standard of proof. It
+// never writes the ledger: the operator ends a lease with the command that [Inspector.Clear] returns.
+type Inspector struct {
+	engine *commit.Engine
+	kit    *kit
+}
+
+// NewInspector returns the inspector of a configured pool. One without provisioners has nothing to show.
+func NewInspector(engine *commit.Engine, launchers provision.Launchers, pool lease.PoolName) (*Inspector, error) {
+	i := &Inspector{engine: engine}
+	engine.View(func(st *state.State) {
+		if p := st.Pool(pool); p != nil && p.Config() != nil {
+			i.kit = newKit(st, p.Config(), launchers)
+		}
+	})
+	if i.kit == nil {
+		return nil, state.NoPool(pool)
+	}
+	return i, nil
+}
+
+// Inspection is what a pool's provisioners show.
+type Inspection struct {
+	// Findings has one entry for each lease with a slot, by slot.
+	Findings []Finding `json:"findings,omitempty"`
+	Orphans  []Orphan  `json:"orphans,omitempty"`
+	Listings []Listing `json:"listings,omitempty"`
+}
+
+// Finding is the evidence about one lease's worker.
+type Finding struct {
+	// Lease is the lease as it was judged.
+	Lease       lease.Info             `json:"lease"`
+	Provisioner config.ProvisionerName `json:"provisioner,omitempty"`
+	Location    provision.Location     `json:"location,omitempty"`
+	// State is empty if nothing was observed.
+	State  provision.State `json:"state,omitempty"`
+	Worker lease.WorkerID  `json:"worker,omitempty"`
+	// Volumes are those that are not proven deleted.
+	Volumes []lease.VolumeID `json:"volumes,omitempty"`
+	// Gone is set on proof that the lease has no worker and no volume.
+	Gone bool `json:"gone"`
+	// Detail says in words what was seen, or why nothing could be.
+	Detail string `json:"detail"`
+
+	draft *draft
+	// doubt is why nothing that is observed of the recorded run would prove the lease gone.
+	doubt error
+}
+
+// Inspect reads the ledger afresh, lists the pool's orphans, and observes the run of each lease with
+// a slot. A provisioner that cannot be asked is no error: its [Listing] and the findings say so.
+func (i *Inspector) Inspect(ctx context.Context) (Inspection, error) {
+	orphans, listings, err := findOrphans(ctx, i.engine, i.kit)
+	if err = cmp.Or(err, i.engine.Sync(ctx)); err != nil {
+		return Inspection{}, err
+	}
+	var holders []*state.Lease
+	i.engine.View(func(st *state.State) {
+		for l := range st.Pool(i.kit.pool.Name).Holders() {
+			if l.Provisioned || i.kit.pool.Provisioned() {
+				holders = append(holders, l)
+			}
+		}
+	})
+	slices.SortFunc(holders, func(a, b *state.Lease) int { return cmp.Compare(a.Claim.Slot, b.Claim.Slot) })
+	found := Inspection{Findings: make([]Finding, len(holders)), Orphans: orphans, Listings: listings}
+	var looking sync.WaitGroup
+	limit := make(chan struct{}, maxCalls)
+	for n, l := range holders {
+		looking.Go(func() { within(ctx, limit, func() { found.Findings[n] = i.find(ctx, l, found.doubt(l)) }) })
+	}
+	looking.Wait()
+	return found, ctx.Err()
+}
+
+// doubt covers what the lease's own record may not know, as after a restore or a lost key.
+func (in *Inspection) doubt(l *state.Lease) error {
+	if !l.Provisioned {
+		return errors.New("the lease does not record which run it had")
+	}
+	if at := slices.IndexFunc(in.Orphans, func(o Orphan) bool { return o.Lease == l.ID() }); at >= 0 {
+		return fmt.Errorf("the orphan %.200s was launched for this lease", in.Orphans[at].Name())
+	}
+	if at := slices.IndexFunc(in.Listings, func(s Listing) bool { return s.Problem != "" }); at >= 0 && vacant(l.Launched()) {
+		return fmt.Errorf("the lease records no live run, but not every provisioner could confirm that: %s", in.Listings[at].Problem)
+	}
+	return nil
+}
+
+func (i *Inspector) find(ctx context.Context, l *state.Lease, doubt error) Finding {
+	launch := l.Launched()
+	f := Finding{
+		Lease: l.Info(l.ID()), Provisioner: launch.Provisioner, Location: launch.Location,
+		draft: newDraft(&l.Lease, i.kit.pool, i.engine.Clock().Now()), doubt: doubt,
+	}
+	if vacant(launch) {
+		return f.judged(nil)
+	}
+	ctx, cancel := context.WithTimeout(ctx, i.kit.pool.Launch.CallTimeout.Std())
+	defer cancel()
+	at, err := i.kit.siteOf(ctx, launch.Saga)
+	if err != nil {
+		return f.judged(err)
+	}
+	seen, err := at.observe(ctx, i.kit.ref(&l.Lease))
+	if err == nil {
+		f.State = seen.State
+		f.doubt = cmp.Or(f.doubt, f.draft.contradiction(seen))
+		f.draft.absorb(seen)
+	}
+	return f.judged(err)
+}
+
+func (f Finding) judged(obstacle error) Finding {
+	d := f.draft
+	f.Worker, f.Volumes = d.Worker, slices.Clone(d.Launch.Volumes)
+	f.Gone, f.Detail = d.gone(), d.standing()
+	switch {
+	case vacant(*d.Launch) && d.Worker == "":
+		f.Gone, f.Detail = true, "the lease has no run, or its last was refused or proven gone"
+	case f.State == provision.NotFound && !d.Launch.Dead:
+		f.Detail += "; it is not found, which proves nothing"
+	case alive(f.State):
+		f.Detail = fmt.Sprintf("worker %s is %s", d.Worker, f.State)
+	}
+	if f.doubt != nil {
+		f.Gone, f.Detail = false, brief(f.doubt)
+	}
+	if obstacle != nil {
+		f.Detail += "; " + brief(obstacle)
+	}
+	return f
+}
+
+// Terminate ends a lease's run, and waits until it is gone, ctx ends or the pool's retire timeout has
+// passed. It returns the finding as it then stands, and an error unless that is gone.
+func (i *Inspector) Terminate(ctx context.Context, f Finding) (Finding, error) {
+	if f.draft == nil {
+		return f, errors.New("the finding is not from an inspection")
+	}
+	if !f.Gone && !vacant(*f.draft.Launch) {
+		f.draft = newDraft(&f.draft.Lease, i.kit.pool, f.draft.now)
+		call, cancel := context.WithTimeout(ctx, i.kit.pool.Launch.CallTimeout.Std())
+		at, err := i.kit.siteOf(call, f.draft.Launch.Saga)
+		cancel()
+		if err == nil {
+			err = remove(ctx, i.engine.Clock(), i.kit, at, f.draft)
+		}
+		if f.draft.Launch.Dead {
+			f.State = provision.NeverCreated
+			if f.draft.Worker != "" {
+				f.State = provision.Terminated
+			}
+		}
+		if f = f.judged(nil); err != nil {
+			return f, errors.New(brief(err))
+		}
+	}
+	if !f.Gone {
+		return f, errors.New(f.Detail)
+	}
+	return f, nil
+}
+
+// TerminateOrphan ends an orphan of an inspection, with whatever else its run made. It waits until the
+// orphan is gone, ctx ends or the pool's retire timeout has passed.
+func (i *Inspector) TerminateOrphan(ctx context.Context, o Orphan) error {
+	if o.at.Provisioner == nil {
+		return errors.New("the orphan is not from an inspection")
+	}
+	d := draftOf(o.Ref(i.kit.owner))
+	// A volume can outlive every trace of its worker. If the worker is seen alive, that corrects this.
+	d.Launch.Dead = o.Worker == ""
+	if err := remove(ctx, i.engine.Clock(), i.kit, o.at, d); err != nil {
+		return fmt.Errorf("orphan %.200s: %s", o.Name(), brief(err))
+	}
+	return nil
+}
+
+// Clear signs the receipt of a lease that is proven gone, verifies it against the pinned keys, and
+// returns the command that ends the lease with it. The command is refused if the lease has moved on.
+func (i *Inspector) Clear(ctx context.Context, f Finding, by lease.Actor) (*state.Clear, error) {
+	id := f.Lease.ID
+	if f.draft == nil || !f.judged(nil).Gone {
+		return nil, fmt.Errorf("lease %s is not proven gone: %s", id, f.Detail)
+	}
+	ctx, cancel := context.WithTimeout(ctx, i.kit.pool.Launch.CallTimeout.Std())
+	defer cancel()
+	token, err := i.kit.sign(ctx, id, &f.draft.Lease, i.engine.Clock().Now())
+	if err != nil {
+		return nil, fmt.Errorf("signing the receipt of lease %s: %s", id, brief(err))
+	}
+	receipt, err := checkReceipt(i.kit.pool, id, &f.draft.Lease, token)
+	if err != nil {
+		return nil, fmt.Errorf("the receipt of lease %s: %w", id, err)
+	}
+	return &state.Clear{
+		Target: state.Target{ID: id, Caller: lease.Caller{Name: by}}, Seen: f.Lease,
+		Evidence: &lease.Evidence{Receipt: token}, Receipt: receipt.Digest(),
+	}, nil
+}
