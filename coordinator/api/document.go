@@ -1,0 +1,170 @@
+package api
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"path"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/leasehold-dev/leasehold/freeze"
+	"github.com/leasehold-dev/leasehold/internal/access"
+	"github.com/leasehold-dev/leasehold/internal/wire"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+const schemaPrefix = "#/components/schemas/"
+
+func newDocument() *huma.OpenAPI {
+	return &huma.OpenAPI{
+		Info: &huma.Info{
+			Title: "Leasehold", Version: "1", License: &huma.License{Name: "Apache-2.0", Identifier: "Apache-2.0"},
+			Description: "Counted, fenced leases on a shared budget of workers. Durations are strings such as 30s. Answers may gain fields.",
+		},
+		Components: &huma.Components{
+			Schemas: huma.NewMapRegistry(schemaPrefix, schemaName),
+			SecuritySchemes: map[string]*huma.SecurityScheme{
+				"token":       {Type: "http", Scheme: "bearer"},
+				"certificate": {Type: "mutualTLS"},
+			},
+		},
+	}
+}
+
+// schemaName gives the Go types the names that the manual uses.
+func schemaName(t reflect.Type, hint string) string {
+	name := huma.DefaultSchemaNamer(t, hint)
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	switch from := path.Base(t.PkgPath()); {
+	case t == reflect.TypeFor[lease.Info]():
+		return "Lease"
+	case from == "freeze":
+		return "Freeze" + name
+	case from == "doctor":
+		return "Readiness" + name
+	}
+	return name
+}
+
+func (s *Server) schemas() huma.Registry { return s.huma.OpenAPI().Components.Schemas }
+
+var pathParameter = regexp.MustCompile(`\{(\w+)\}`)
+
+func (s *Server) describe(op operation, in, out reflect.Type) *huma.Operation {
+	method, pattern, _ := strings.Cut(string(op.route), " ")
+	rule, _ := access.RuleOf(op.route)
+	described := &huma.Operation{
+		Method: method, Path: pattern, OperationID: op.id, Summary: op.summary, Description: needs(rule), Tags: []string{string(rule.Grant)},
+		Security: []map[string][]string{{"token": {}}, {"certificate": {}}}, Parameters: parametersOf(op, pattern),
+		Responses: map[string]*huma.Response{
+			"default": {Description: "A refusal or a failure", Content: s.content(wire.TypeProblem, reflect.TypeFor[wire.Problem]())},
+		},
+	}
+	if in != reflect.TypeFor[none]() {
+		described.RequestBody = &huma.RequestBody{Content: s.content(wire.TypeJSON, in), Required: len(s.schemas().Schema(in, false, "").Required) > 0}
+	}
+	statuses := op.statuses
+	if statuses == nil {
+		statuses = map[int]string{http.StatusOK: "OK"}
+	}
+	for status, meaning := range statuses {
+		described.Responses[strconv.Itoa(status)] = &huma.Response{Description: meaning, Content: s.content(wire.TypeJSON, out)}
+	}
+	return described
+}
+
+func needs(rule access.Rule) string {
+	text := fmt.Sprintf("Needs the %s grant", rule.Grant)
+	if rule.OrRecovered {
+		text += ", or the recover grant for a lease that the identity recovered"
+	}
+	if rule.Unscoped {
+		text += ", and an identity that is confined to no tenant or pools"
+	}
+	return text + "."
+}
+
+func parametersOf(op operation, pattern string) []*huma.Param {
+	var parameters []*huma.Param
+	for _, match := range pathParameter.FindAllStringSubmatch(pattern, -1) {
+		parameters = append(parameters, &huma.Param{Name: match[1], In: "path", Required: true, Schema: &huma.Schema{Type: huma.TypeString}})
+	}
+	if op.secret {
+		parameters = append(parameters, &huma.Param{
+			Name: wire.HeaderSecret, In: "header", Required: true, Description: "The holder's secret: a random value that it makes before it asks.",
+			Schema: &huma.Schema{Type: huma.TypeString, MinLength: new(lease.MinSecretChars)},
+		})
+	}
+	for _, p := range op.query {
+		parameters = append(parameters, &huma.Param{Name: p.name, In: "query", Description: p.doc, Schema: &huma.Schema{Type: p.kind}})
+	}
+	return parameters
+}
+
+func (s *Server) content(mediaType string, t reflect.Type) map[string]*huma.MediaType {
+	return map[string]*huma.MediaType{mediaType: {Schema: s.schemas().Schema(t, true, "")}}
+}
+
+// bodyOf returns the schema of an operation's body, or nil.
+func (s *Server) bodyOf(op *huma.Operation) *huma.Schema {
+	if op == nil || op.RequestBody == nil {
+		return nil
+	}
+	return s.schemas().SchemaFromRef(op.RequestBody.Content[wire.TypeJSON].Schema.Ref)
+}
+
+func (s *Server) fieldsOf(op *huma.Operation) fields {
+	body := s.bodyOf(op)
+	if body == nil {
+		return fields{}
+	}
+	isText := func(name string) bool { return body.Properties[name].Type == huma.TypeString }
+	return fields{names: slices.Sorted(maps.Keys(body.Properties)), needed: slices.DeleteFunc(slices.Clone(body.Required), isText)}
+}
+
+// finishDocument adds what huma cannot see in the types: that answers may grow while bodies are
+// strict, and which values a closed list has.
+func (s *Server) finishDocument() {
+	for name, schema := range s.schemas().Map() {
+		schema.AdditionalProperties = true
+		for _, field := range reflect.VisibleFields(s.schemas().TypeFromRef(schemaPrefix + name)) {
+			key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			if property := schema.Properties[key]; property != nil {
+				property.Enum = choices[field.Type]
+			}
+		}
+	}
+	for _, item := range s.huma.OpenAPI().Paths {
+		for _, op := range []*huma.Operation{item.Post, item.Put} {
+			if body := s.bodyOf(op); body != nil {
+				body.AdditionalProperties = false
+			}
+		}
+	}
+}
+
+var choices = map[reflect.Type][]any{
+	reflect.TypeFor[lease.State]():    enumOf(lease.States()),
+	reflect.TypeFor[lease.Class]():    enumOf(lease.Classes()),
+	reflect.TypeFor[lease.Outcome]():  enumOf(lease.Outcomes()),
+	reflect.TypeFor[lease.Health]():   enumOf(lease.Healths()),
+	reflect.TypeFor[lease.Code]():     enumOf(lease.Codes()),
+	reflect.TypeFor[freeze.Reason]():  enumOf(freeze.Reasons()),
+	reflect.TypeFor[lease.Decision](): enumOf([]lease.Decision{lease.DecisionAdmitted, lease.DecisionQueued, lease.DecisionRejected, lease.DecisionDeferred}),
+}
+
+func enumOf[T ~string](values []T) []any {
+	enum := make([]any, len(values))
+	for i, value := range values {
+		enum[i] = string(value)
+	}
+	return enum
+}

@@ -1,0 +1,114 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"go.uber.org/zap"
+
+	"github.com/leasehold-dev/leasehold/internal/wire"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// unreadableError is a request that could not be read, for which HTTP has a status of its own.
+type unreadableError struct {
+	status  int
+	refusal *lease.Error
+}
+
+func (e *unreadableError) Error() string { return e.refusal.Error() }
+func (e *unreadableError) Unwrap() error { return e.refusal }
+
+func malformed(status int, format string, args ...any) error {
+	refusal := &lease.Error{Kind: lease.ErrInvalid, Reason: lease.ReasonInvalid, Message: fmt.Sprintf(format, args...)}
+	switch status {
+	case http.StatusRequestEntityTooLarge:
+		refusal.Reason = lease.ReasonTooLarge
+	case http.StatusRequestTimeout:
+		refusal.Kind, refusal.Reason = lease.ErrUnavailable, lease.ReasonUnreachable
+	}
+	return &unreadableError{status: status, refusal: refusal}
+}
+
+func badRequest(format string, args ...any) error {
+	return malformed(http.StatusBadRequest, format, args...)
+}
+
+func notFound(message string) error {
+	return &lease.Error{Kind: lease.ErrNotFound, Reason: lease.ReasonNotFound, Message: message}
+}
+
+// refuse answers with a problem.
+func (x *exchange) refuse(err error) {
+	problem := x.problem(err)
+	x.status = problem.Status
+	switch x.status {
+	case http.StatusUnauthorized:
+		x.w.Header().Set("WWW-Authenticate", `Bearer realm="leasehold"`)
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		x.w.Header().Set("Retry-After", "1")
+	}
+	_ = write(x, typeProblem, &problem) // Strings and numbers always marshal.
+}
+
+// problem is the one place where an error becomes what a caller is told. It audits denials.
+func (x *exchange) problem(err error) wire.Problem {
+	refusal := refusalOf(err)
+	status := statusOf(refusal)
+	if unreadable, ok := errors.AsType[*unreadableError](err); ok {
+		status = unreadable.status
+	}
+	if x.reason = refusal.Reason; x.reason == lease.ReasonInternal {
+		x.server.logger.Error("request failed", zap.String("route", string(x.route)), zap.Error(err))
+	} else if refusal.Cause != nil {
+		x.server.logger.Debug("request refused", zap.String("route", string(x.route)), zap.Error(err))
+	}
+	x.pass.Audit(refusal)
+	problem := wire.ProblemOf(status, refusal)
+	if x.route == askRoute && problem.Decision == "" && problem.Kind != lease.ErrUnavailable {
+		problem.Decision = lease.DecisionRejected
+	}
+	return problem
+}
+
+func refusalOf(err error) *lease.Error {
+	if refusal, ok := errors.AsType[*lease.Error](err); ok {
+		return refusal
+	}
+	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
+		return &lease.Error{Kind: lease.ErrUnavailable, Reason: lease.ReasonUnreachable, Message: "etcd did not answer in time; the call is safe to repeat"}
+	}
+	return &lease.Error{Kind: lease.ErrUnavailable, Reason: lease.ReasonInternal, Message: "the server failed; its log has the cause"}
+}
+
+func statusOf(refusal *lease.Error) int {
+	switch {
+	case refusal.Reason == lease.ReasonUnauthenticated:
+		return http.StatusUnauthorized
+	case refusal.Reason == lease.ReasonTooLarge:
+		return http.StatusRequestEntityTooLarge
+	case refusal.Reason == lease.ReasonInternal:
+		return http.StatusInternalServerError
+	}
+	switch refusal.Kind {
+	case lease.ErrInvalid:
+		return http.StatusUnprocessableEntity
+	case lease.ErrDenied:
+		return http.StatusForbidden
+	case lease.ErrNotFound:
+		return http.StatusNotFound
+	case lease.ErrFrozen, lease.ErrReplay, lease.ErrEnded, lease.ErrWrongState, lease.ErrLost:
+		return http.StatusConflict
+	case lease.ErrNoCapacity:
+		return http.StatusTooManyRequests
+	case lease.ErrUnavailable:
+		return http.StatusServiceUnavailable
+	}
+	return http.StatusInternalServerError
+}
+
+func notReady(reason lease.Reason) error {
+	return &lease.Error{Kind: lease.ErrUnavailable, Reason: reason, Message: "this replica is not ready"}
+}

@@ -1,0 +1,110 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/leasehold-dev/leasehold/internal/access"
+	"github.com/leasehold-dev/leasehold/internal/wire"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+const askRoute access.Route = "POST /v1/leases"
+
+func (s *Server) addHolderRoutes() {
+	add(s, operation{
+		route: askRoute, id: "ask", summary: "Ask for a slot", secret: true, query: waitQuery,
+		statuses: map[int]string{
+			http.StatusCreated: "Admitted", http.StatusAccepted: "Queued or offered", http.StatusOK: "A resend with the same secret and body",
+		},
+	}, ask)
+	add(s, operation{
+		route: "POST /v1/leases/{id}/renew", id: "renew", summary: "Keep a holder or a waiter alive, and collect an offer", secret: true, query: waitQuery,
+		statuses: map[int]string{http.StatusOK: "Held", http.StatusAccepted: "Queued or offered"},
+	}, renew)
+	add(s, operation{route: "POST /v1/leases/{id}/release", id: "release", summary: "End a waiter, or a holder in a release pool", secret: true},
+		func(ctx context.Context, x *exchange, in wire.Release) (lease.Info, error) {
+			return x.mark(x.desk().Release(ctx, x.leaseID(), x.secret, in.Outcome))
+		})
+	add(s, operation{route: "POST /v1/leases/{id}/retire", id: "retire", summary: "Reopen a slot of a proof pool against evidence", secret: true},
+		func(ctx context.Context, x *exchange, in lease.Evidence) (lease.Info, error) {
+			return x.mark(x.desk().Retire(ctx, x.leaseID(), x.secret, in))
+		})
+	add(s, operation{route: "POST /v1/leases/{id}/fail", id: "fail", summary: "Report an unsafe failure, which freezes the pool", secret: true},
+		func(ctx context.Context, x *exchange, in wire.Freeze) (lease.Info, error) {
+			return x.mark(x.desk().Fail(ctx, x.leaseID(), x.secret, in.Reason, in.Note))
+		})
+	add(s, operation{route: "POST /v1/leases/{id}/recover", id: "recover", summary: "Take over a lapsed lease under a new secret", secret: true},
+		func(ctx context.Context, x *exchange, _ none) (lease.Info, error) {
+			return x.mark(x.desk().Recover(ctx, x.leaseID(), x.secret))
+		})
+}
+
+func (s *Server) addRunRoutes() {
+	add(s, operation{route: "POST /v1/leases/{id}/deployed", id: "deployed", summary: "Name the run that was launched for a lease"},
+		func(ctx context.Context, x *exchange, in wire.Deployed) (lease.Info, error) {
+			return x.mark(x.desk().Deployed(ctx, x.leaseID(), in.Run, in.Worker))
+		})
+	add(s, operation{route: "POST /v1/leases/{id}/take", id: "take", summary: "Say that the named run has started"},
+		func(ctx context.Context, x *exchange, in wire.Take) (lease.Info, error) {
+			return x.mark(x.desk().Take(ctx, x.leaseID(), in.Run))
+		})
+	add(s, operation{route: "POST /v1/pools/{pool}/runs/{run}/refused", id: "runRefused", summary: "Say that there was no capacity for a run"},
+		func(ctx context.Context, x *exchange, _ none) (lease.RunInfo, error) {
+			return x.desk().RunRefused(ctx, x.pool(), x.run())
+		})
+	add(s, operation{route: "POST /v1/pools/{pool}/runs/{run}/ended", id: "runEnded", summary: "Say that a run is over"},
+		func(ctx context.Context, x *exchange, _ none) (lease.RunInfo, error) {
+			return x.desk().RunEnded(ctx, x.pool(), x.run())
+		})
+}
+
+func ask(ctx context.Context, x *exchange, request lease.Request) (lease.Info, error) {
+	info, err := x.await(ctx, func(ctx context.Context) (lease.Info, error) { return x.desk().Ask(ctx, request, x.secret, x.wait) })
+	switch {
+	case info.Repeated:
+	case info.State.Waits():
+		x.status = http.StatusAccepted
+	default:
+		x.status = http.StatusCreated
+	}
+	return x.mark(info, err)
+}
+
+func renew(ctx context.Context, x *exchange, _ none) (lease.Info, error) {
+	info, err := x.await(ctx, func(ctx context.Context) (lease.Info, error) {
+		return x.desk().Renew(ctx, x.leaseID(), x.secret, x.wait)
+	})
+	if info.State.Waits() {
+		x.status = http.StatusAccepted
+	}
+	return x.mark(info, err)
+}
+
+// await takes a step that may wait. A slot that was granted is reported even if the wait was
+// interrupted at that moment, because nobody else could give it back.
+func (x *exchange) await(ctx context.Context, step func(context.Context) (lease.Info, error)) (lease.Info, error) {
+	if x.wait == 0 {
+		return step(ctx)
+	}
+	ctx, done, err := x.stay(ctx, access.Wait)
+	if err != nil {
+		return lease.Info{}, err
+	}
+	defer done()
+	info, err := step(ctx)
+	unfinished := err == nil && info.State.Waits() || errors.Is(err, lease.ErrUnavailable) || errors.Is(err, context.Canceled)
+	if cause := interruption(ctx); cause != nil && unfinished {
+		return lease.Info{}, cause
+	}
+	return info, err
+}
+
+// mark says in a header that the call had succeeded before.
+func (x *exchange) mark(info lease.Info, err error) (lease.Info, error) {
+	if err == nil && info.Repeated {
+		x.w.Header().Set(wire.HeaderRepeated, "true")
+	}
+	return info, err
+}

@@ -1,0 +1,76 @@
+package api
+
+import (
+	"encoding/json"
+	"net/http"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/leasehold-dev/leasehold/internal/access"
+)
+
+// health is the answer of a probe that passes.
+type health struct {
+	Status string `json:"status"`
+}
+
+// addPlainRoutes adds what lies outside /v1. These routes ignore their query, as probes and browsers expect.
+func (s *Server) addPlainRoutes(options Options) {
+	add := func(route access.Route, serve func(*exchange) error) {
+		s.mux.HandleFunc(string(route), s.handle(route, serve))
+	}
+	add("GET /livez", func(x *exchange) error { return write(x, typeJSON, &health{Status: "ok"}) })
+	add("GET /readyz", s.ready)
+	add("GET /metrics", mounted(options.Metrics))
+	add("GET /{$}", mounted(options.Workbench))
+	add("GET /assets/{file...}", mounted(options.Workbench))
+
+	document := sync.OnceValues(func() (json.RawMessage, error) { return json.Marshal(s.huma.OpenAPI()) })
+	add("GET /openapi.json", func(x *exchange) error {
+		text, err := document()
+		if err != nil {
+			return err
+		}
+		return write(x, typeJSON, &text)
+	})
+	add("GET /schemas/{name}", s.schema)
+}
+
+// ready gives only a reason, because anyone may ask.
+func (s *Server) ready(x *exchange) error {
+	if s.draining.Err() != nil {
+		return errDraining
+	}
+	if err := s.coordinator.Ready(); err != nil {
+		return notReady(refusalOf(err).Reason)
+	}
+	return write(x, typeJSON, &health{Status: "ok"})
+}
+
+func mounted(handler http.Handler) func(*exchange) error {
+	return func(x *exchange) error {
+		if handler == nil {
+			return notFound("this server does not serve that")
+		}
+		x.writeBy(time.Now().Add(x.server.timeouts.write))
+		handler.ServeHTTP(x.w, x.r)
+		return nil
+	}
+}
+
+var schemaReference = regexp.MustCompile(`"` + schemaPrefix + `(\w+)"`)
+
+// schema serves one schema of the document by itself, with references that lead to the others.
+func (s *Server) schema(x *exchange) error {
+	schema := s.schemas().Map()[strings.TrimSuffix(x.r.PathValue("name"), ".json")]
+	if schema == nil {
+		return notFound("there is no such schema; /openapi.json lists them")
+	}
+	text, err := json.Marshal(schema)
+	if err != nil {
+		return err
+	}
+	return write(x, typeJSON, new(json.RawMessage(schemaReference.ReplaceAll(text, []byte(`"/schemas/${1}.json"`)))))
+}

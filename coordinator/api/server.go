@@ -1,0 +1,130 @@
+// Package api serves a coordinator over HTTP.
+//
+// It decides nothing itself. A request is admitted by the access rule of its route, read strictly,
+// and handed to the coordinator as the caller that its identity makes it. Every refusal is
+// application/problem+json with a stable reason, and never holds an underlying cause. No route
+// unfreezes a pool or changes the config.
+//
+// The server sets its own deadlines for reading bodies and writing answers. Give it an [http.Server]
+// with a ReadHeaderTimeout, and call [Server.Drain] before shutting that down.
+package api
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/trace"
+	"go.uber.org/zap"
+
+	"github.com/leasehold-dev/leasehold/coordinator"
+	"github.com/leasehold-dev/leasehold/internal/access"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// Options is what a server has besides its coordinator. All of it is optional.
+type Options struct {
+	// Logger gets denials and failures. Nil logs nothing.
+	Logger *zap.Logger
+	// Metrics serves /metrics, and Workbench serves / and /assets/. With nil, those are not found.
+	Metrics   http.Handler
+	Workbench http.Handler
+	// Version is the program's, for /v1/contract. The default is "devel".
+	Version string
+}
+
+// Server is the HTTP API of one replica.
+type Server struct {
+	coordinator *coordinator.Coordinator
+	guard       *access.Guard
+	logger      *zap.Logger
+	tracer      trace.Tracer
+	version     string
+	timeouts    timeouts
+
+	mux  *http.ServeMux
+	huma huma.API
+	// routes is all that was registered.
+	routes []access.Route
+
+	draining context.Context
+	drain    context.CancelFunc
+}
+
+type timeouts struct {
+	// read bounds a request's body, and write an answer or one flush of a stream.
+	read, write time.Duration
+	// call is how long the coordinator may take, beyond a request's wait.
+	call time.Duration
+	// keepAlive is how often a stream says something.
+	keepAlive time.Duration
+}
+
+// New returns the API of a coordinator, which stays the caller's to close.
+func New(c *coordinator.Coordinator, options Options) *Server {
+	logger := cmp.Or(options.Logger, zap.NewNop())
+	s := &Server{
+		coordinator: c, guard: access.New(c, logger), logger: logger, version: cmp.Or(options.Version, "devel"),
+		tracer: otel.Tracer("github.com/leasehold-dev/leasehold"), mux: http.NewServeMux(),
+		timeouts: timeouts{read: 10 * time.Second, write: 30 * time.Second, call: 10 * time.Second, keepAlive: 10 * time.Second},
+	}
+	s.draining, s.drain = context.WithCancel(context.Background())
+	s.huma = humago.New(s.mux, huma.Config{OpenAPI: newDocument()})
+	s.addHolderRoutes()
+	s.addRunRoutes()
+	s.addPoolRoutes()
+	s.addReadRoutes()
+	s.addEvents()
+	s.addContract()
+	s.addPlainRoutes(options)
+	s.finishDocument()
+	s.mux.HandleFunc("/", s.noRoute)
+	return s
+}
+
+// ServeHTTP implements [http.Handler].
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
+
+// Drain ends every wait and stream, now and from now on, and makes /readyz fail. Their callers get a
+// 503 and turn to another replica. Waiters keep their places, and other requests are still served.
+func (s *Server) Drain() { s.drain() }
+
+var errDraining = &lease.Error{Kind: lease.ErrUnavailable, Reason: lease.ReasonUnreachable, Message: "this replica is shutting down"}
+
+// handle puts a route behind its access rule. Every route is served through it.
+func (s *Server) handle(route access.Route, serve func(*exchange) error) http.HandlerFunc {
+	s.routes = append(s.routes, route)
+	return func(w http.ResponseWriter, r *http.Request) {
+		x := s.begin(w, r, route)
+		defer x.end()
+		var err error
+		if x.pass, err = s.guard.Admit(r, route); err == nil {
+			err = serve(x)
+		}
+		if err != nil {
+			x.refuse(err)
+		}
+	}
+}
+
+func (s *Server) noRoute(w http.ResponseWriter, r *http.Request) {
+	x := s.begin(w, r, "no route")
+	defer x.end()
+	var allowed []string
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
+		if _, pattern := s.mux.Handler(&http.Request{Method: method, URL: r.URL}); pattern != "/" && pattern != "" {
+			allowed = append(allowed, method)
+		}
+	}
+	if len(allowed) == 0 {
+		x.refuse(notFound("there is no such route; /openapi.json lists them"))
+		return
+	}
+	w.Header().Set("Allow", strings.Join(allowed, ", "))
+	x.refuse(malformed(http.StatusMethodNotAllowed, "this route takes %s", strings.Join(allowed, " or ")))
+}

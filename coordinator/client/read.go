@@ -1,0 +1,75 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/leasehold-dev/leasehold/internal/contract"
+	"github.com/leasehold-dev/leasehold/internal/wire"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// Contract is what the slot controller promises, with the installation's readiness report.
+type Contract = contract.Contract
+
+// Lease returns a lease that is live, or ended within the retention window.
+func (c *Client) Lease(ctx context.Context, id lease.ID) (lease.Info, error) {
+	return send[lease.Info](ctx, c, newCall(http.MethodGet, "/v1/leases/{}", string(id)))
+}
+
+// Leases returns one page of the leases that pass a filter.
+func (c *Client) Leases(ctx context.Context, filter lease.Filter) (lease.LeasePage, error) {
+	filter.Lease, filter.Latest = "", false
+	return send[lease.LeasePage](ctx, c, listing("/v1/leases", filter))
+}
+
+// Pool returns a pool at a glance.
+func (c *Client) Pool(ctx context.Context, name lease.PoolName) (lease.PoolInfo, error) {
+	return send[lease.PoolInfo](ctx, c, onPool(http.MethodGet, name, ""))
+}
+
+// Pools returns every pool that the identity may use.
+func (c *Client) Pools(ctx context.Context) ([]lease.PoolInfo, error) {
+	list, err := send[wire.Pools](ctx, c, newCall(http.MethodGet, "/v1/pools"))
+	return list.Pools, err
+}
+
+// Snapshot returns the ledger at one revision, as far as the identity may see it.
+func (c *Client) Snapshot(ctx context.Context, filter lease.Filter) (lease.Snapshot, error) {
+	filter.Lease, filter.Latest, filter.After = "", false, ""
+	return send[lease.Snapshot](ctx, c, listing("/v1/snapshot", filter))
+}
+
+// Events returns one page of the events that pass a filter, oldest first.
+func (c *Client) Events(ctx context.Context, filter lease.Filter) (lease.EventPage, error) {
+	return send[lease.EventPage](ctx, c, listing("/v1/events", filter))
+}
+
+// Contract returns the contract, with a readiness report that is at most a few seconds old.
+func (c *Client) Contract(ctx context.Context) (Contract, error) {
+	return send[Contract](ctx, c, newCall(http.MethodGet, "/v1/contract"))
+}
+
+func listing(path string, filter lease.Filter) call {
+	query := url.Values{}
+	for name, value := range map[string]string{
+		"pool": string(filter.Pool), "tenant": string(filter.Tenant), "workspace": string(filter.Workspace),
+		"worker": string(filter.Worker), "state": string(filter.State), "lease": string(filter.Lease), "after": string(filter.After),
+	} {
+		if value != "" {
+			query.Set(name, value)
+		}
+	}
+	if filter.Latest {
+		query.Set("latest", "true")
+	}
+	if filter.Limit != 0 {
+		query.Set("limit", strconv.Itoa(filter.Limit))
+	}
+	if len(query) > 0 {
+		path += "?" + query.Encode()
+	}
+	return call{method: http.MethodGet, target: path}
+}

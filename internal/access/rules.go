@@ -1,0 +1,102 @@
+// Package access decides who may do what over HTTP. Nothing else authenticates or authorizes.
+//
+// A request is admitted only if its route has a rule and its identity meets that rule. The identity
+// then fixes the [lease.Caller], which no request can widen. Identities come from the stored config,
+// so an apply takes effect at once, also on requests that are waiting or streaming. While the stored
+// config cannot be read, nobody is admitted.
+//
+// With no identities, a program on the same machine may do everything. Other machines may do
+// nothing, and neither may a web page of another origin.
+//
+// Denials are logged and stored as events, both at a bounded rate. No text that the caller chose
+// goes into either.
+package access
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// Route is a method and a path pattern, such as "POST /v1/leases".
+type Route string
+
+// Rule says who may use a route.
+type Rule struct {
+	// Open routes need no identity, and must be free of data.
+	Open  bool
+	Grant config.Grant
+	// OrRecovered also admits the recover grant, for the leases that the identity recovered.
+	OrRecovered bool
+	// Unscoped refuses an identity that is confined to a tenant or to some pools.
+	Unscoped bool
+}
+
+var rules = map[Route]Rule{
+	"POST /v1/leases":               {Grant: config.GrantAcquire},
+	"POST /v1/leases/{id}/renew":    {Grant: config.GrantAcquire, OrRecovered: true},
+	"POST /v1/leases/{id}/release":  {Grant: config.GrantAcquire},
+	"POST /v1/leases/{id}/retire":   {Grant: config.GrantAcquire, OrRecovered: true},
+	"POST /v1/leases/{id}/fail":     {Grant: config.GrantAcquire, OrRecovered: true},
+	"POST /v1/leases/{id}/recover":  {Grant: config.GrantRecover},
+	"POST /v1/leases/{id}/deployed": {Grant: config.GrantDeployed},
+	"POST /v1/leases/{id}/take":     {Grant: config.GrantWorker},
+
+	"POST /v1/pools/{pool}/runs/{run}/refused": {Grant: config.GrantProvision},
+	"POST /v1/pools/{pool}/runs/{run}/ended":   {Grant: config.GrantProvision},
+
+	"PUT /v1/pools/{pool}/workers/{id}":            {Grant: config.GrantWorker},
+	"DELETE /v1/pools/{pool}/workers/{id}":         {Grant: config.GrantWorker},
+	"POST /v1/pools/{pool}/workers/{id}/heartbeat": {Grant: config.GrantWorker},
+
+	"POST /v1/pools/{pool}/freeze": {Grant: config.GrantFreeze},
+	"POST /v1/freeze":              {Grant: config.GrantFreeze, Unscoped: true},
+
+	"GET /v1/leases/{id}":  {Grant: config.GrantRead},
+	"GET /v1/leases":       {Grant: config.GrantRead},
+	"GET /v1/pools":        {Grant: config.GrantRead},
+	"GET /v1/pools/{pool}": {Grant: config.GrantRead},
+	"GET /v1/snapshot":     {Grant: config.GrantRead},
+	"GET /v1/events":       {Grant: config.GrantRead},
+	"GET /v1/contract":     {Grant: config.GrantRead},
+	"GET /metrics":         {Grant: config.GrantRead, Unscoped: true},
+
+	"GET /openapi.json":     {Open: true},
+	"GET /schemas/{name}":   {Open: true},
+	"GET /livez":            {Open: true},
+	"GET /readyz":           {Open: true},
+	"GET /{$}":              {Open: true},
+	"GET /assets/{file...}": {Open: true},
+}
+
+// RuleOf returns the rule of a route. A route with no rule admits nobody.
+func RuleOf(route Route) (Rule, bool) {
+	rule, ok := rules[route]
+	return rule, ok
+}
+
+// authorize returns the caller that an identity is under this rule.
+func (r Rule) authorize(identity *config.Identity) (lease.Caller, error) {
+	caller := lease.Caller{Name: identity.Name, Tenant: identity.Tenant, Workspace: identity.Workspace, Pools: identity.Pools}
+	switch {
+	case slices.Contains(identity.Grants, r.Grant):
+	case r.OrRecovered && slices.Contains(identity.Grants, config.GrantRecover):
+		caller.OnlyRecovered = true
+	default:
+		return caller, forbidden("identity %s lacks the %s grant", identity.Name, r.Grant)
+	}
+	if r.Unscoped && (caller.Scoped() || len(caller.Pools) > 0) {
+		return caller, forbidden("this route covers every pool and tenant, and identity %s is confined to some", identity.Name)
+	}
+	return caller, nil
+}
+
+func forbidden(format string, args ...any) error {
+	return &lease.Error{Kind: lease.ErrDenied, Reason: lease.ReasonNoGrant, Message: fmt.Sprintf(format, args...)}
+}
+
+func unauthenticated(message string) error {
+	return &lease.Error{Kind: lease.ErrDenied, Reason: lease.ReasonUnauthenticated, Message: message}
+}
