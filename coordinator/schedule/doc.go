@@ -23,6 +23,7 @@
 //
 // A starving waiter still gives way to a waiter that is next in the order and whose turn came
 // before its own. Otherwise a backlog of large requests would defeat both weights and priorities.
+// Once it is the oldest in its line, every new request gets a later turn, so giving way comes to an end.
 //
 // # Workers
 //
