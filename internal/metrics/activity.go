@@ -1,0 +1,150 @@
+package metrics
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/leasehold-dev/leasehold/freeze"
+	"github.com/leasehold-dev/leasehold/internal/commit"
+	"github.com/leasehold-dev/leasehold/internal/state"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// activity counts what this replica commits. It runs on the commit path, so it does no I/O.
+type activity struct {
+	engine *commit.Engine
+
+	decisions, events, lapsed, freezes, commits *prometheus.CounterVec
+	settled                                     prometheus.Counter
+	waits                                       *prometheus.HistogramVec
+	durations, batches                          prometheus.Histogram
+
+	// mu guards labelled, which is the pools that may have series.
+	mu       sync.Mutex
+	labelled map[lease.PoolName]bool
+}
+
+func newActivity(engine *commit.Engine, registry prometheus.Registerer) *activity {
+	auto := promauto.With(registry)
+	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return auto.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	a := &activity{
+		engine: engine, labelled: map[lease.PoolName]bool{},
+		decisions: counters("leasehold_decisions_total", "Asks decided, without resends. The pool is empty if it is not configured.", "pool", "decision", "reason"),
+		events:    counters("leasehold_events_total", "Events stored, by kind.", "pool", "kind"),
+		lapsed:    counters("leasehold_leases_lapsed_total", "Leases whose holder went silent in a proof pool.", "pool"),
+		freezes:   counters("leasehold_freezes_total", "Causes of a freeze that were stored.", "reason"),
+		commits:   counters("leasehold_commits_total", "Attempts to commit, by how they ended.", "outcome"),
+		settled:   counters("leasehold_writes_settled_total", "Writes that timed out, and whose outcome a resend then found.").WithLabelValues(),
+		waits: auto.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "leasehold_wait_duration_seconds", Help: "Time from asking to holding a slot.",
+			Buckets: []float64{0.01, 0.1, 0.5, 1, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 14400},
+		}, []string{"pool"}),
+		durations: auto.NewHistogram(prometheus.HistogramOpts{
+			Name: "leasehold_commit_duration_seconds", Help: "Time from deciding a commit that applied to the end of its readback.",
+			Buckets: prometheus.ExponentialBuckets(0.0005, 2, 18),
+		}),
+		batches: auto.NewHistogram(prometheus.HistogramOpts{
+			Name: "leasehold_commit_batch_size", Help: "Commands answered by one commit.", Buckets: prometheus.ExponentialBuckets(1, 2, 13),
+		}),
+	}
+	// A counter that first appears at 1 shows no increase, so the rare ones start at 0.
+	for _, outcome := range commit.Outcomes() {
+		a.commits.WithLabelValues(string(outcome))
+	}
+	for _, reason := range freeze.Reasons() {
+		a.freezes.WithLabelValues(string(reason))
+	}
+	return a
+}
+
+func (a *activity) observe(report commit.Report) {
+	a.commits.WithLabelValues(string(report.Outcome)).Inc()
+	if report.Settled {
+		a.settled.Inc()
+	}
+	if report.Outcome != commit.Committed {
+		return
+	}
+	a.durations.Observe(report.Duration.Seconds())
+	settings := a.engine.Mirror().Settings()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	answered := 0
+	for i, answer := range report.Answers {
+		if !answer.Decided {
+			continue
+		}
+		answered++
+		if ask, ok := report.Calls[i].Command.(*state.Ask); ok {
+			a.countDecision(a.label(settings, ask.Pool()), answer)
+		}
+	}
+	if answered > 0 {
+		a.batches.Observe(float64(answered))
+	}
+	for i := range report.Pools {
+		a.countChanges(a.label(settings, report.Pools[i].Name), &report.Pools[i])
+	}
+}
+
+// label keeps a name that a caller made up from becoming a series.
+func (a *activity) label(settings *state.Settings, pool lease.PoolName) string {
+	if !a.labelled[pool] {
+		if _, configured := settings.Pool(pool); !configured {
+			return ""
+		}
+		a.labelled[pool] = true
+	}
+	return string(pool)
+}
+
+func (a *activity) countDecision(pool string, answer state.Answer) {
+	if refusal, ok := errors.AsType[*lease.Error](answer.Err); ok && refusal.Decision != "" {
+		a.decisions.WithLabelValues(pool, string(refusal.Decision), string(refusal.Reason)).Inc()
+	} else if info := answer.Result.Lease; info != nil && !answer.Result.Repeated {
+		a.decisions.WithLabelValues(pool, string(info.Decision), string(info.Reason)).Inc()
+	}
+}
+
+func (a *activity) countChanges(pool string, plan *state.PoolPlan) {
+	for _, waited := range plan.Waited {
+		a.waits.WithLabelValues(pool).Observe(waited.Seconds())
+	}
+	for i := range plan.Events {
+		event := &plan.Events[i]
+		a.events.WithLabelValues(pool, string(event.Kind)).Inc()
+		if event.Kind == lease.EventLapsed {
+			a.lapsed.WithLabelValues(pool).Inc()
+		}
+		if event.Kind == lease.EventFrozen {
+			a.freezes.WithLabelValues(string(event.Reason)).Inc()
+		}
+	}
+}
+
+// followConfig starts the series of new pools at 0, and drops those of pools that were removed.
+func (a *activity) followConfig() {
+	settings := a.engine.Mirror().Settings()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for pool := range a.labelled {
+		if _, configured := settings.Pool(pool); configured {
+			continue
+		}
+		delete(a.labelled, pool)
+		for _, series := range []*prometheus.MetricVec{a.decisions.MetricVec, a.events.MetricVec, a.lapsed.MetricVec, a.waits.MetricVec} {
+			series.DeletePartialMatch(prometheus.Labels{"pool": string(pool)})
+		}
+	}
+	for i := range settings.Pools {
+		if name := settings.Pools[i].Name; a.engine.Serves(name) {
+			a.lapsed.WithLabelValues(a.label(settings, name))
+			a.waits.WithLabelValues(string(name))
+		}
+	}
+}

@@ -1,0 +1,133 @@
+package metrics
+
+import (
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/leasehold-dev/leasehold/freeze"
+	"github.com/leasehold-dev/leasehold/internal/commit"
+	"github.com/leasehold-dev/leasehold/internal/keys"
+	"github.com/leasehold-dev/leasehold/internal/state"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+var (
+	ready     = describe("leasehold_ready", "1 while this replica can decide.")
+	mirrorLag = describe("leasehold_mirror_lag_revisions", "Revisions that this replica's mirror is behind etcd, as last heard.")
+
+	poolInfo      = describe("leasehold_pool_info", "Always 1. Its labels say who owns the pool and how its slots reopen.", "pool", "owner", "reopen")
+	slots         = describe("leasehold_pool_slots", "The pool's size.", "pool")
+	slotsInUse    = describe("leasehold_pool_slots_in_use", "Slots that are not open.", "pool")
+	frozen        = describe("leasehold_pool_frozen", "1 while the pool is frozen, alone or with all pools.", "pool")
+	freezeCause   = describe("leasehold_pool_freeze_cause", "1 for each reason that the pool is frozen for. Absent while it is open.", "pool", "reason")
+	freezePending = describe("leasehold_pool_freeze_pending", "1 while this replica has a freeze of the pool that it could not store.", "pool")
+	leases        = describe("leasehold_leases", "Leases that have a slot, by state.", "pool", "state")
+	capacityWaits = describe("leasehold_leases_waiting_for_capacity", "Held leases whose launch was refused for want of capacity.", "pool")
+	queueDepth    = describe("leasehold_queue_depth", "Leases that wait in line.", "pool")
+	oldestWait    = describe("leasehold_queue_oldest_wait_seconds", "How long ago the oldest lease in line asked.", "pool")
+)
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, labels, nil)
+}
+
+// gauges is where a collector sends what it read.
+type gauges chan<- prometheus.Metric
+
+func (g gauges) set(gauge *prometheus.Desc, value float64, labels ...string) {
+	g <- prometheus.MustNewConstMetric(gauge, prometheus.GaugeValue, value, labels...)
+}
+
+func (g gauges) flag(gauge *prometheus.Desc, on bool, labels ...string) {
+	value := 0.0
+	if on {
+		value = 1
+	}
+	g.set(gauge, value, labels...)
+}
+
+// ledger reads the gauges of the pools that a replica serves from its mirror. It needs no etcd, so
+// a scrape still shows an outage.
+type ledger struct{ engine *commit.Engine }
+
+// Describe implements [prometheus.Collector].
+func (ledger) Describe(out chan<- *prometheus.Desc) {
+	for _, gauge := range []*prometheus.Desc{
+		ready, mirrorLag, poolInfo, slots, slotsInUse, frozen, freezeCause, freezePending, leases, capacityWaits, queueDepth, oldestWait,
+	} {
+		out <- gauge
+	}
+}
+
+// Collect implements [prometheus.Collector].
+func (l ledger) Collect(out chan<- prometheus.Metric) {
+	g := gauges(out)
+	g.flag(ready, l.engine.Ready() == nil)
+	g.set(mirrorLag, float64(l.engine.Lag()))
+	owed := l.engine.Owed()
+	for _, pool := range l.read() {
+		pool.freezePending = pool.freezePending || slices.Contains(owed, pool.Name) || slices.Contains(owed, keys.All)
+		pool.send(g)
+	}
+}
+
+// reading is one pool at one moment. It is copied out so that a slow scraper never holds the mirror's lock.
+type reading struct {
+	lease.PoolInfo
+	byState       map[lease.State]int
+	oldestWait    time.Duration
+	freezePending bool
+}
+
+func (l ledger) read() []reading {
+	var pools []reading
+	now := l.engine.Clock().Now()
+	l.engine.View(func(s *state.State) {
+		for _, p := range s.Visible(lease.Caller{}, "") {
+			if l.engine.Serves(p.Name()) {
+				pools = append(pools, readPool(p, now))
+			}
+		}
+	})
+	return pools
+}
+
+func readPool(p *state.Pool, now time.Time) reading {
+	r := reading{PoolInfo: p.Describe(lease.Caller{}), byState: map[lease.State]int{}, freezePending: p.Drifted() && !p.Frozen()}
+	for l := range p.Leases() {
+		if l.State == lease.StateQueued {
+			r.oldestWait = max(r.oldestWait, now.Sub(l.AskedAt))
+		} else {
+			r.byState[l.State]++
+		}
+	}
+	return r
+}
+
+func (r *reading) send(g gauges) {
+	pool := string(r.Name)
+	g.set(poolInfo, 1, pool, r.Owner, string(r.Reopen))
+	g.set(slots, float64(r.Slots), pool)
+	g.set(slotsInUse, float64(r.Held), pool)
+	g.set(capacityWaits, float64(r.WaitingForCapacity), pool)
+	g.set(queueDepth, float64(r.Queued), pool)
+	g.set(oldestWait, r.oldestWait.Seconds(), pool)
+	g.flag(frozen, r.Frozen, pool)
+	g.flag(freezePending, r.freezePending, pool)
+	for _, s := range lease.States() {
+		if s.Occupies() {
+			g.set(leases, float64(r.byState[s]), pool, string(s))
+		}
+	}
+	for _, reason := range freeze.Reasons() {
+		if frozenFor(r.Freeze, reason) || frozenFor(r.AllPoolsFreeze, reason) {
+			g.set(freezeCause, 1, pool, string(reason))
+		}
+	}
+}
+
+func frozenFor(status *freeze.Status, reason freeze.Reason) bool {
+	return status != nil && slices.ContainsFunc(status.Causes, func(cause freeze.Cause) bool { return cause.Reason == reason })
+}

@@ -1,0 +1,77 @@
+package metrics
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/sdk/resource"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+)
+
+// StartTracing sets the global OpenTelemetry provider if the standard variables ask for traces: an
+// OTLP endpoint, or OTEL_TRACES_EXPORTER=otlp. Otherwise it changes nothing, and nothing is sent
+// anywhere. stop sends the spans that are left.
+func StartTracing(ctx context.Context, version string) (stop func(context.Context) error, err error) {
+	wanted, err := tracesWanted()
+	if err != nil {
+		return nil, err
+	}
+	if !wanted {
+		return func(context.Context) error { return nil }, nil
+	}
+	// The variables come last, so that OTEL_SERVICE_NAME wins.
+	service, err := resource.New(ctx,
+		resource.WithAttributes(attribute.String("service.name", "leasehold"), attribute.String("service.version", version)),
+		resource.WithTelemetrySDK(), resource.WithFromEnv())
+	if err != nil {
+		return nil, fmt.Errorf("read OTEL_RESOURCE_ATTRIBUTES: %w", err)
+	}
+	exporter, err := newExporter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(service))
+	otel.SetTracerProvider(provider)
+	otel.SetTextMapPropagator(propagation.TraceContext{})
+	return provider.Shutdown, nil
+}
+
+func tracesWanted() (bool, error) {
+	if strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") {
+		return false, nil
+	}
+	switch exporter := os.Getenv("OTEL_TRACES_EXPORTER"); strings.ToLower(exporter) {
+	case "":
+		return otlpSetting("ENDPOINT") != "", nil
+	case "otlp":
+		return true, nil
+	case "none":
+		return false, nil
+	default:
+		return false, fmt.Errorf("OTEL_TRACES_EXPORTER is %q: use otlp or none", exporter)
+	}
+}
+
+// newExporter only picks the protocol. The exporters read the endpoint, headers and TLS themselves.
+func newExporter(ctx context.Context) (sdktrace.SpanExporter, error) {
+	switch protocol := otlpSetting("PROTOCOL"); protocol {
+	case "", "http/protobuf":
+		return otlptracehttp.New(ctx)
+	case "grpc":
+		return otlptracegrpc.New(ctx)
+	default:
+		return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_PROTOCOL is %q: use http/protobuf or grpc", protocol)
+	}
+}
+
+func otlpSetting(name string) string {
+	return cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_"+name), os.Getenv("OTEL_EXPORTER_OTLP_"+name))
+}
