@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -40,6 +41,10 @@ func Start(tb testing.TB) (endpoint string) {
 	cmd := exec.CommandContext(tb.Context(), program, "--host", "127.0.0.1", "--port", "0")
 	cmd.Cancel = nil // Later cleanups may still need the server, so this one's own cleanup stops it.
 	cmd.Env = append(append(os.Environ(), Environ()...), "PYTHONUNBUFFERED=1", "MOTO_EC2_LOAD_DEFAULT_AMIS=false")
+	// The Go SDK takes an empty profile as none, whereas botocore looks for a profile of that name.
+	cmd.Env = slices.DeleteFunc(cmd.Env, func(entry string) bool {
+		return strings.HasPrefix(entry, "AWS_PROFILE=") || strings.HasPrefix(entry, "AWS_DEFAULT_PROFILE=")
+	})
 	cmd.Stdout, cmd.Stderr = output, output
 	require.NoError(tb, cmd.Start())
 	exited := make(chan struct{})
