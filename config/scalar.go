@@ -24,6 +24,11 @@ var (
 
 func (d *decoder) scalar(at path, text string, into reflect.Value) {
 	trimmed := strings.TrimSpace(text)
+	// A template whose variable was not set must not quietly widen a quota, an identity or the mode.
+	if trimmed == "" && into.Type() != reflect.TypeFor[string]() {
+		d.add(at, "has no value")
+		return
+	}
 	switch target := into.Addr().Interface().(type) {
 	case *string:
 		*target = text
@@ -39,12 +44,6 @@ func (d *decoder) scalar(at path, text string, into reflect.Value) {
 		*target = d.publicKey(at, trimmed)
 	case *Mode, *WhenFull, *Placement, *ProvisionerType, *Grant, *lease.Reopen, *lease.Digest:
 		into.SetString(strings.ToLower(trimmed))
-	case *lease.Tenant, *lease.Workspace, *lease.Provider, *lease.Runtime:
-		// A template whose variable was not set must not widen a quota or an identity.
-		if trimmed == "" {
-			d.add(at, "has no value: give it one, or leave the key out")
-		}
-		into.SetString(trimmed)
 	default:
 		into.SetString(trimmed)
 	}
@@ -60,8 +59,6 @@ func (d *decoder) refuseZero(at path, zero bool) {
 func (d *decoder) integer(at path, text string) int {
 	number, err := strconv.ParseFloat(strings.ReplaceAll(text, "_", ""), 64)
 	switch {
-	case text == "":
-		d.add(at, "has no value: it takes a whole number")
 	case maybeOctal.MatchString(text):
 		d.add(at, "%.64q could be octal or decimal: write it without the leading 0", text)
 	case maybeThousands.MatchString(text):
@@ -95,7 +92,7 @@ func (d *decoder) span(at path, text string) lease.Duration {
 
 func (d *decoder) publicKey(at path, text string) verify.PublicKey {
 	key, known := d.keys[text]
-	if known || text == "" {
+	if known {
 		return key
 	}
 	var err error

@@ -9,6 +9,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/leasehold-dev/leasehold/internal/textfile"
@@ -102,8 +103,13 @@ func isKey(word string) bool {
 
 var errSeveral = errors.New("there are several keys here: put each in a file of its own")
 
+var pemMarker = regexp.MustCompile(`-----(BEGIN|END) [A-Z0-9 ]+-----`)
+
 func unwrapPEM(text string) ([]byte, error) {
-	// A key that was pasted from a page or a YAML file is indented, which package pem refuses.
+	// A key that was pasted from a page or a YAML file is indented, or folded into one line, which package pem refuses.
+	if strings.HasPrefix(text, "-----BEGIN") && !strings.Contains(text, "\n") {
+		text = pemMarker.ReplaceAllString(text, "\n$0\n")
+	}
 	var rest []byte
 	begun := 0
 	for line := range strings.Lines(text) {

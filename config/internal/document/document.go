@@ -69,7 +69,7 @@ func Parse(text string) (root *Node, err error) {
 			root, err = nil, errorAt(0, "this is not valid YAML or JSON")
 		}
 	}()
-	tokens := lexer.Tokenize(text)
+	tokens := lexer.Tokenize(tidy(text))
 	if err := checkTokens(tokens); err != nil {
 		return nil, err
 	}
