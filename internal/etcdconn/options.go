@@ -66,6 +66,10 @@ func (o *Options) validate() error {
 		if strings.HasPrefix(endpoint, "http://") && o.wantsTLS() {
 			return usagef("TLS is asked for, but endpoint %q is plain http; use https://", endpoint)
 		}
+		// etcd's client follows the first endpoint for all, and would reach an https one in the clear.
+		if first := o.Endpoints[0]; o.usesTLS(endpoint) != o.usesTLS(first) {
+			return usagef("endpoints %q and %q mix TLS and plain connections", first, endpoint)
+		}
 	}
 	hasPassword := o.Password != "" || o.PasswordFile != ""
 	switch {
@@ -81,8 +85,15 @@ func (o *Options) validate() error {
 	return nil
 }
 
+func (o *Options) usesTLS(endpoint string) bool {
+	return o.wantsTLS() || strings.HasPrefix(endpoint, "https://") || strings.HasPrefix(endpoint, "unixs:")
+}
+
 func checkEndpoint(endpoint string) error {
-	if strings.HasPrefix(endpoint, "unix:") || strings.HasPrefix(endpoint, "unixs:") {
+	if scheme, path, _ := strings.Cut(endpoint, ":"); scheme == "unix" || scheme == "unixs" {
+		if strings.Trim(path, "/") == "" {
+			return usagef("endpoint %q needs the path of a socket", endpoint)
+		}
 		return nil
 	}
 	if strings.Contains(endpoint, "@") {
