@@ -61,6 +61,7 @@ const (
 	ReasonReplay            Reason = "replay"
 	ReasonLeaseEnded        Reason = "lease_ended"
 	ReasonWrongState        Reason = "wrong_state"
+	ReasonNeedsApproval     Reason = "needs_approval"
 	ReasonRunEnded          Reason = "run_ended"
 	ReasonRunUnsettled      Reason = "run_unsettled"
 	ReasonDeployedElsewhere Reason = "deployed_elsewhere"
