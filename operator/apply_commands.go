@@ -31,8 +31,12 @@ func (c openPools) Apply(tx *state.Tx) (state.Result, error) {
 		if !tx.HasRoom() {
 			break
 		}
+		// The mirror does not load a pool that has nothing but a freeze key, put there by hand.
+		frozen := tx.State().Pool(name) == nil && tx.Recall(keys.Freeze(name)).Exists()
 		if b := tx.UseNamed(name); b.Config() == nil && !hasHead(b.Pool) {
-			unfreeze.OpenNew(tx, b, c.by)
+			if !frozen {
+				unfreeze.OpenNew(tx, b, c.by)
+			}
 			tx.Emit(b, lease.Event{Kind: lease.EventConfigApplied, By: c.by, Note: "the pool was created"})
 		}
 	}

@@ -20,7 +20,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/coordinator/provision"
 	"github.com/leasehold-dev/leasehold/internal/commit"
+	"github.com/leasehold-dev/leasehold/internal/keys"
 	"github.com/leasehold-dev/leasehold/internal/state"
 	"github.com/leasehold-dev/leasehold/lease"
 )
@@ -31,12 +33,15 @@ type Options struct {
 	Name lease.Actor
 	// Logger discards by default.
 	Logger *zap.Logger
+	// Launchers let [Operator.Reconcile] reach ec2 and custom provisioners, and sign with KMS.
+	Launchers provision.Launchers
 }
 
 // Operator is an operator's connection to the ledger. It is safe for concurrent use.
 type Operator struct {
-	name   lease.Actor
-	engine *commit.Engine
+	name      lease.Actor
+	engine    *commit.Engine
+	launchers provision.Launchers
 	// applying lets one apply through at a time, since etcd refuses a Txn that both stages and deletes a part.
 	applying chan struct{}
 }
@@ -51,7 +56,7 @@ func Open(ctx context.Context, client *clientv3.Client, options Options) (*Opera
 	if err != nil {
 		return nil, err
 	}
-	return &Operator{name: name, engine: engine, applying: make(chan struct{}, 1)}, nil
+	return &Operator{name: name, engine: engine, launchers: options.Launchers, applying: make(chan struct{}, 1)}, nil
 }
 
 func localName() lease.Actor {
@@ -66,10 +71,7 @@ func localName() lease.Actor {
 }
 
 // Close stops following the ledger.
-func (o *Operator) Close() error {
-	o.engine.Close()
-	return nil
-}
+func (o *Operator) Close() error { return o.engine.Close() }
 
 // Config returns the stored config with its defaults filled in, and whether there is one. One that
 // is stored and cannot be read is an error, which [Operator.Apply] repairs.
@@ -89,4 +91,27 @@ func (o *Operator) look(ctx context.Context, see func(*state.State) error) error
 		o.engine.View(func(s *state.State) { err = see(s) })
 	}
 	return err
+}
+
+// lookAt is look for a configured pool, or for the installation, under a config that can be read.
+func (o *Operator) lookAt(ctx context.Context, pool lease.PoolName, see func(*state.State, *state.Pool) error) error {
+	return o.look(ctx, func(s *state.State) error {
+		switch p := s.Pool(pool); {
+		case s.Settings().Err != nil:
+			return s.Settings().Err
+		case pool != keys.All && (p == nil || p.Config() == nil):
+			return state.NoPool(pool)
+		default:
+			return see(s, p)
+		}
+	})
+}
+
+// read returns the value of a key that is not mirrored, or nil.
+func (o *Operator) read(ctx context.Context, key keys.Key) ([]byte, error) {
+	reply, err := o.engine.Get(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	return reply.Entries[0].Value, nil
 }

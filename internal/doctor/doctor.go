@@ -46,7 +46,7 @@ func Run(ctx context.Context, engine *commit.Engine, options Options) (Report, e
 		}
 	})
 	for i := range report.Pools {
-		if err := report.Pools[i].count(ctx, engine.Store(), latest[i], int64(commitBudget/len(latest))); err != nil {
+		if err := report.Pools[i].count(ctx, engine, latest[i], int64(commitBudget/len(latest))); err != nil {
 			return Report{}, err
 		}
 	}
@@ -83,12 +83,12 @@ func checkDriver(driver lease.Driver) (string, Prerequisite) {
 	return name, c.unmet("the driver is %s, and what it does is no evidence of real capacity", name)
 }
 
-func (a *PoolActivity) count(ctx context.Context, etcd store.Store, latest, commits int64) error {
+func (a *PoolActivity) count(ctx context.Context, engine *commit.Engine, latest, commits int64) error {
 	window := keys.Range{From: keys.Events(a.Name, max(0, latest-commits+1)), To: keys.Events(a.Name, latest+1)}
 	for more := true; more; {
-		reply, err := etcd.List(ctx, store.Query{Range: window, Limit: 500})
+		reply, err := engine.List(ctx, store.Query{Range: window, Limit: 500})
 		if err != nil {
-			return &lease.Error{Kind: lease.ErrUnavailable, Reason: lease.ReasonUnreachable, Message: "the events cannot be read", Cause: err}
+			return err
 		}
 		for _, entry := range reply.Entries {
 			if events, err := record.Decode[record.Events](entry.Value); err == nil {

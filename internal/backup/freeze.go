@@ -1,0 +1,80 @@
+package backup
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/leasehold-dev/leasehold/freeze"
+	"github.com/leasehold-dev/leasehold/internal/keys"
+	"github.com/leasehold-dev/leasehold/internal/mirror"
+	"github.com/leasehold-dev/leasehold/internal/record"
+	"github.com/leasehold-dev/leasehold/internal/state"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// freezeEveryPool decides as a replica would, so that each freeze has its event and its head. It
+// ends when a fresh read shows every pool frozen.
+func freezeEveryPool(ctx context.Context, db *offline, restored Restored, o Options) ([]lease.PoolName, error) {
+	command := freezePools{freeze.Cause{
+		Reason: freeze.Restored, Subject: fmt.Sprintf("restore-%d", restored.Revision), By: string(o.By),
+		Note: fmt.Sprintf("restored from a snapshot of revision %d; workers may exist that it does not know", restored.From.Revision),
+	}}
+	for {
+		ledger := mirror.New(func() time.Time { return o.Now })
+		if err := cmp.Or(ctx.Err(), ledger.Load(ctx, db)); err != nil {
+			return nil, err
+		}
+		var names []lease.PoolName
+		plan := ledger.Decide(func(s *state.State, _ bool) *state.Plan {
+			for _, p := range poolsOf(s) {
+				names = append(names, p.Name())
+			}
+			return s.Decide(state.Input{
+				Commands: []state.Command{command}, Now: o.Now, Commit: record.NewCommitID(), Replica: o.By,
+				Writable: func(lease.PoolName) bool { return false }, Passive: true,
+			})
+		})
+		switch {
+		case plan.Answers[0].Err != nil:
+			return nil, fmt.Errorf("%w %s: %w", ErrBadSnapshot, restored.From.Path, plan.Answers[0].Err)
+		case len(names) == 0 && ledger.Settings().Revision == 0:
+			return nil, fmt.Errorf("%w %s: it holds no Leasehold data", ErrBadSnapshot, restored.From.Path)
+		case len(plan.Txn.Writes) == 0:
+			return names, nil
+		}
+		if _, err := db.Commit(ctx, plan.Txn); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// poolsOf takes every pool that has keys where the config cannot say which are in use.
+func poolsOf(s *state.State) []*state.Pool {
+	var pools []*state.Pool
+	for p := range s.Pools() {
+		if p.Name() != keys.All && (p.Config() != nil || s.Settings().Err != nil || s.Settings().Revision == 0) {
+			pools = append(pools, p)
+		}
+	}
+	return pools
+}
+
+// freezePools freezes as many pools as fit one Txn.
+type freezePools struct{ cause freeze.Cause }
+
+func (freezePools) Pool() lease.PoolName { return keys.All }
+func (freezePools) Phase() state.Phase   { return state.PhaseFreeze }
+
+func (c freezePools) Apply(tx *state.Tx) (state.Result, error) {
+	for _, p := range poolsOf(tx.State()) {
+		if head, _ := p.Head(); head.Format > record.Format {
+			return state.Result{}, fmt.Errorf("pool %s has format %d, and this release reads format %d", p.Name(), head.Format, record.Format)
+		}
+		if !p.Freeze().Shows(c.cause) && tx.HasRoom() {
+			tx.Freeze(tx.Use(p), c.cause)
+		}
+	}
+	return state.Result{}, nil
+}

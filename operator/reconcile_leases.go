@@ -1,0 +1,136 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/leasehold-dev/leasehold/freeze"
+	"github.com/leasehold-dev/leasehold/internal/keys"
+	"github.com/leasehold-dev/leasehold/internal/record"
+	"github.com/leasehold-dev/leasehold/internal/state"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+func leaseFinding(info lease.Info, standing Standing, outcome string) Finding {
+	seen := fmt.Sprintf("%s; job %q of %s, admitted %s", info.State, info.Job, info.Tenant, info.AdmittedAt.UTC().Format(time.RFC3339))
+	if info.Worker != "" {
+		seen += fmt.Sprintf("; worker %s", info.Worker)
+	}
+	return Finding{Kind: FoundLease, Standing: standing, Subject: string(info.ID), Slot: info.Slot, Seen: seen, Outcome: outcome}
+}
+
+// uncertainLease reports on a holder, unless nothing casts doubt on it.
+func uncertainLease(info lease.Info, status freeze.Status) (Finding, bool) {
+	needs := "evidence or an attestation"
+	if info.Reopen == lease.ReopenRelease || info.Provisioned {
+		needs = "an attestation"
+	}
+	switch {
+	case info.State == lease.StateFailed:
+		return leaseFinding(info, Blocking, "needs "+needs+" that its worker is gone"), true
+	case info.State == lease.StateLapsed:
+		return leaseFinding(info, Counted, "stays closed until its holder returns, or there is "+needs), true
+	case info.State == lease.StateHeld && restored(status):
+		return leaseFinding(info, Counted, "may have ended after the snapshot; stays closed until it ends again"), true
+	}
+	return Finding{}, false
+}
+
+// checkNamed verifies the evidence, and finds the leases that are to be ended.
+func (r *reconciliation) checkNamed(ctx context.Context) error {
+	for _, evidence := range r.Evidence {
+		if err := r.checkEvidence(ctx, evidence); err != nil {
+			return err
+		}
+	}
+	for _, id := range r.Attest {
+		info, err := r.named(ctx, id)
+		if err != nil {
+			return err
+		}
+		r.plan(&state.Clear{Seen: info, Attestation: r.Attestation})
+	}
+	return nil
+}
+
+func (r *reconciliation) checkEvidence(ctx context.Context, evidence lease.Evidence) error {
+	if r.config.Reopen != lease.ReopenProof {
+		return lease.Invalid("pool %s takes no evidence; clear its leases with an attestation", r.pool)
+	}
+	receipt, err := r.config.Verifier().VerifyReceipt(evidence.Receipt)
+	if err != nil {
+		return &lease.Error{Kind: lease.ErrDenied, Reason: lease.ReasonReceiptInvalid, Code: lease.CodeReceiptVerify, Message: "the receipt does not verify", Cause: err}
+	}
+	if receipt.Lease.Pool() != r.pool {
+		return lease.Invalid("the receipt is for %.160q, which is not a lease of pool %s", receipt.Lease, r.pool)
+	}
+	info, err := r.named(ctx, receipt.Lease)
+	if err != nil {
+		return err
+	}
+	claim, _ := info.Claim()
+	if _, err := claim.Check(r.config.Verifier(), evidence); err != nil {
+		return err
+	}
+	r.plan(&state.Clear{Seen: info, Evidence: &evidence, Receipt: receipt.Digest()})
+	return nil
+}
+
+// plan passes over a lease that has ended, so that a reconciliation can be repeated as it was given.
+func (r *reconciliation) plan(clear *state.Clear) {
+	clear.Target = state.Target{ID: clear.Seen.ID, Caller: lease.Caller{Name: r.name}}
+	if clear.Seen.State != lease.StateEnded && !slices.ContainsFunc(r.clears, func(c *state.Clear) bool { return c.ID == clear.ID }) {
+		r.clears = append(r.clears, clear)
+	}
+}
+
+// named returns a lease that holds a slot, or has ended.
+func (r *reconciliation) named(ctx context.Context, id lease.ID) (lease.Info, error) {
+	var live *state.Lease
+	r.engine.View(func(s *state.State) { live = s.Lease(id) })
+	if live != nil && live.State.Waits() {
+		return lease.Info{}, state.WrongState(id, &live.Lease, "it has launched nothing")
+	} else if live != nil {
+		return live.Info(id), nil
+	}
+	stored, err := r.read(ctx, keys.Ended(r.pool, id))
+	if err != nil {
+		return lease.Info{}, err
+	}
+	ended, err := record.Decode[record.Lease](stored)
+	if err != nil {
+		return lease.Info{}, state.NoLease(id)
+	}
+	return ended.Info(id), nil
+}
+
+// clearNamed ends the leases that the operator named, and returns the other holders.
+func (r *reconciliation) clearNamed(ctx context.Context, holders []lease.Info) ([]lease.Info, error) {
+	cleared := map[lease.ID]bool{}
+	for _, clear := range r.clears {
+		standing, outcome := Attested, r.word()
+		if clear.Receipt != "" {
+			standing, outcome = Resolved, fmt.Sprintf("retired on verified evidence, receipt %s", clear.Receipt)
+		}
+		if err := r.do(ctx, clear); err != nil && !errors.Is(err, lease.ErrEnded) {
+			return nil, err
+		} else if err == nil {
+			r.add(leaseFinding(clear.Seen, standing, outcome))
+		}
+		cleared[clear.ID] = true
+	}
+	r.clears = nil
+	return slices.DeleteFunc(holders, func(info lease.Info) bool { return cleared[info.ID] }), nil
+}
+
+// do sends a command, unless this is a dry run.
+func (r *reconciliation) do(ctx context.Context, command state.Command) error {
+	if r.DryRun {
+		return nil
+	}
+	_, err := r.engine.Do(ctx, command)
+	return err
+}

@@ -1,0 +1,79 @@
+package operator
+
+import (
+	"context"
+
+	"github.com/leasehold-dev/leasehold/freeze/unfreeze"
+	"github.com/leasehold-dev/leasehold/internal/keys"
+	"github.com/leasehold-dev/leasehold/internal/state"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// Unfrozen is what an unfreezing did.
+type Unfrozen struct {
+	unfreeze.Opened
+	// AllPoolsFrozen is set if the all-pools freeze still holds the pool.
+	AllPoolsFrozen bool `json:"all_pools_frozen,omitempty"`
+	// StillFrozen lists, after the all-pools freeze was lifted, the pools that have a freeze of their own.
+	StillFrozen []lease.PoolName `json:"still_frozen,omitempty"`
+}
+
+// Unfreeze opens a pool in one Txn. It refuses while a lease is failed or drift remains, and unless
+// this exact freeze was reconciled with nothing left blocking. In a pool with approver keys, one has
+// to have signed the reconciliation and another the approval. An open pool is left as it is.
+func (o *Operator) Unfreeze(ctx context.Context, pool lease.PoolName) (Unfrozen, error) {
+	if err := lease.CheckName("pool", pool); err != nil {
+		return Unfrozen{}, err
+	}
+	return o.unfreeze(ctx, pool)
+}
+
+// UnfreezeAll lifts the all-pools freeze, which needs no reconciliation. It leaves each pool's own freeze.
+func (o *Operator) UnfreezeAll(ctx context.Context) (Unfrozen, error) {
+	return o.unfreeze(ctx, keys.All)
+}
+
+func (o *Operator) unfreeze(ctx context.Context, pool lease.PoolName) (Unfrozen, error) {
+	if err := o.recordFreeze(ctx, pool); err != nil {
+		return Unfrozen{}, err
+	}
+	open := &unfreeze.Open{PoolName: pool, By: o.name, Opened: unfreeze.Opened{Pool: pool}}
+	o.engine.View(func(s *state.State) { open.Revision = s.Pool(pool).Gate().Revision })
+	if _, err := o.engine.Do(ctx, open); err != nil {
+		return Unfrozen{}, err
+	}
+	done := Unfrozen{Opened: open.Opened}
+	o.engine.View(func(s *state.State) {
+		if pool != keys.All {
+			done.AllPoolsFrozen = s.Pool(keys.All).Freeze().Frozen
+			return
+		}
+		for _, p := range s.Visible(lease.Caller{}, "") {
+			if p.Freeze().Frozen {
+				done.StillFrozen = append(done.StillFrozen, p.Name())
+			}
+		}
+	})
+	return done, nil
+}
+
+// recordFreeze gives drift, or a gate that was closed by hand, its cause and its event, as a running
+// replica would have. A deleted freeze key has no revision for a report to name until then.
+func (o *Operator) recordFreeze(ctx context.Context, pool lease.PoolName) error {
+	err := o.lookAt(ctx, pool, func(*state.State, *state.Pool) error { return nil })
+	if err == nil {
+		_, err = o.engine.Do(ctx, contain{pool})
+	}
+	return err
+}
+
+// contain does nothing by itself. Every decision begins by recording such freezes.
+type contain struct{ pool lease.PoolName }
+
+func (c contain) Pool() lease.PoolName { return c.pool }
+func (contain) Phase() state.Phase     { return state.PhaseHolder }
+
+func (c contain) Apply(tx *state.Tx) (state.Result, error) {
+	tx.Use(tx.State().Pool(c.pool))
+	return state.Result{}, nil
+}
