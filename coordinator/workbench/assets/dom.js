@@ -4,6 +4,13 @@
 const svgNamespace = 'http://www.w3.org/2000/svg';
 const described = new WeakMap();
 
+// No JSON can pass for an instance, so no data can describe an element.
+class Description {
+  constructor(tag, props, children) {
+    Object.assign(this, { tag, props, children });
+  }
+}
+
 /**
  * Describes an element, such as h('a.tile', {href}, 'text'). The properties are optional. Among them,
  * `style` is an object, `on…` is a listener, and a changed `key` makes a new element. Children may be
@@ -11,15 +18,14 @@ const described = new WeakMap();
  */
 export function h(selector, ...rest) {
   const [tag, ...classes] = selector.split('.');
-  const first = rest[0];
-  const props = first?.constructor === Object && !first.tag ? { ...rest.shift() } : {};
+  const props = rest[0]?.constructor === Object ? { ...rest.shift() } : {};
   props.class = [...classes, props.class].filter(Boolean).join(' ') || null;
-  return { tag, props, children: rest };
+  return new Description(tag, props, rest);
 }
 
 /** Makes the children of parent match the descriptions. */
 export function patch(parent, ...children) {
-  const wanted = children.flat(Infinity).map((child) => (child?.tag ? child : text(child)));
+  const wanted = children.flat(Infinity).map((child) => (child instanceof Description ? child : text(child)));
   const keyed = new Map([...parent.children].map((node) => [described.get(node)?.props.key, node]));
   const keys = new Set(wanted.map((child) => child.props?.key));
   // Dropping first lets the rows that stay keep their place, since moving a node takes its focus away.

@@ -63,7 +63,7 @@ function requestFacts(lease) {
     ['Region', lease.region],
     ['Residency', lease.residency?.join(', ')],
     ['Secret names', lease.secrets?.join(', ')],
-    ['Hints', lease.hints && h('ul', Object.entries(lease.hints).map(([name, value]) => h('li', quoted(`${name}: ${value}`))))],
+    ['Hints', lease.hints && h('ul', Object.entries(lease.hints).map(([name, value]) => h('li', quoted(name), ': ', quoted(value))))],
   ];
 }
 
@@ -89,7 +89,8 @@ function evidencePanel({ evidence, receipt_digest: digest, state, reason }) {
 
 function statement(title, jws) {
   const [header, payload] = jws.split('.', 2).map(decode);
-  const shown = (name, value) => (name === 'iat' ? moment(1000 * value) : typeof value === 'string' ? value : JSON.stringify(value));
+  // A signer may put any number there, and one that is no date must not break the page.
+  const shown = (name, value) => (name === 'iat' && value < 1e11 && value > 0 ? moment(1000 * value) : value);
   const claims = Object.entries({ ...payload, alg: header.alg }).map(([name, value]) => [name, quoted(shown(name, value))]);
   return h('div', h('h3', title), facts(claims), h('details', h('summary', 'The signed token'), command(jws)));
 }

@@ -6,10 +6,10 @@ import { follow } from './api.js';
 /** How many of the latest events a page keeps. */
 export const keptEvents = 2000;
 
-const pollEvery = 5000;
+const mostRest = 5000;
 const leastRest = 400;
 const retryAfter = 2000;
-const staleAfter = 15_000;
+const lateAfter = 15_000;
 
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
@@ -27,6 +27,7 @@ export class Live {
 
   #page;
   #changed;
+  #pollEvery;
   #running = null;
   #wake = () => {};
   #skew = 0;
@@ -34,6 +35,7 @@ export class Live {
   constructor(page, changed) {
     this.#page = page;
     this.#changed = changed;
+    this.#pollEvery = page.pollEvery ?? 5000;
   }
 
   start() {
@@ -54,7 +56,7 @@ export class Live {
 
   /** Whether what is on show may no longer be true. */
   get stale() {
-    return this.data !== null && (this.error !== null || Date.now() - this.loadedAt > staleAfter);
+    return this.data !== null && (this.error !== null || Date.now() - this.loadedAt > this.#pollEvery + lateAfter);
   }
 
   /** The server's time, which stands still while the data is stale. */
@@ -68,8 +70,8 @@ export class Live {
       const began = performance.now();
       await this.#load(signal);
       // Resting in proportion keeps a huge pool from taking over the replica or the browser.
-      await sleep(Math.min(pollEvery, Math.max(leastRest, 3 * (performance.now() - began))));
-      await Promise.race([woken, sleep(this.error ? retryAfter : pollEvery)]);
+      await sleep(Math.min(mostRest, Math.max(leastRest, 3 * (performance.now() - began))));
+      await Promise.race([woken, sleep(this.error ? retryAfter : this.#pollEvery)]);
     }
   }
 

@@ -1,7 +1,7 @@
 // Picks the page that the address names, keeps it live, and draws the frame around it.
 //
-// A page is {title, events, load(signal), view(live)}. Its `events` is the filter of the stream that
-// it follows, if it follows one.
+// A page is {title, load(signal), view(live)}. It may have `events`, the filter of the stream that it
+// follows, and `pollEvery`, in milliseconds.
 
 import { token } from './api.js';
 import { contractPage } from './contract.js';

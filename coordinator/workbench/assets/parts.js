@@ -31,8 +31,8 @@ export const badge = (look, label = looks[look].label) => h('span.badge', { clas
 export const poolHref = (name) => `#/pools/${encodeURIComponent(name)}`;
 export const leaseHref = (id) => `#/leases/${encodeURIComponent(id)}`;
 
-/** Somebody's own text, kept from reordering the text around it. */
-export const quoted = (text) => h('bdi', text);
+/** Somebody's own text or JSON, kept from reordering the text around it. */
+export const quoted = (value = '') => h('bdi', typeof value === 'string' ? value : JSON.stringify(value));
 
 export const poolLink = (name) => h('a', { href: poolHref(name) }, name);
 export const leaseLink = (id, text = id) => h('a', { href: leaseHref(id), title: text }, quoted(text));
