@@ -70,6 +70,14 @@ func Start(c Command) (*Process, error) {
 	return p, nil
 }
 
+// Check returns the [*StartError] of a command whose program is missing or not executable. It runs nothing.
+func (c Command) Check() error {
+	if cmd, err := c.prepare(); err != nil {
+		return startError(cmd.Args[0], err)
+	}
+	return nil
+}
+
 // PID returns the command's process id, which is also the id of its group.
 func (p *Process) PID() int { return p.pid }
 

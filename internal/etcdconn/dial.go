@@ -33,7 +33,7 @@ func Dial(o Options, log *zap.Logger) (*clientv3.Client, error) {
 	if err := o.validate(); err != nil {
 		return nil, err
 	}
-	tlsConfig, err := o.tlsConfig()
+	tlsConfig, err := o.TLSConfig()
 	if err != nil {
 		return nil, err
 	}

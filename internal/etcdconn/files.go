@@ -18,8 +18,8 @@ func (o *Options) wantsTLS() bool {
 	return o.RequireTLS || o.InsecureSkipTLSVerify || o.CACert != "" || o.Cert != ""
 }
 
-// tlsConfig returns nil when no setting asks for TLS. An https endpoint still gets it then.
-func (o *Options) tlsConfig() (*tls.Config, error) {
+// TLSConfig returns nil when no setting asks for TLS. An https endpoint still gets it then.
+func (o *Options) TLSConfig() (*tls.Config, error) {
 	if !o.wantsTLS() {
 		return nil, nil
 	}
