@@ -106,7 +106,7 @@ func (tx *Tx) run(commands []Command, phase Phase) {
 		}
 		answer := &tx.plan.Answers[i]
 		answer.Decided, tx.stake = true, StakeNone
-		if p := tx.state.byName[command.Pool()]; p != nil && p.newer() || tx.state.settings.Newer() {
+		if p := tx.state.byName[command.Pool()]; p != nil && p.Newer() || tx.state.settings.Newer() {
 			answer.Err = tx.refuseNewer(p)
 			continue
 		}
@@ -125,5 +125,5 @@ func (tx *Tx) refuseNewer(p *Pool) error {
 // mayWrite reports whether this commit may do work in a pool that nobody asked for.
 func (tx *Tx) mayWrite(p *Pool) bool {
 	known := p.config != nil || p.name == keys.All && tx.state.settings.Revision != 0
-	return known && !p.newer() && tx.in.Writable(p.name)
+	return known && !p.Newer() && tx.in.Writable(p.name)
 }

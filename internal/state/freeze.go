@@ -32,7 +32,7 @@ func (c *Freeze) Apply(tx *Tx) (Result, error) {
 		return Result{}, err
 	}
 	cause := c.Cause
-	cause.By = cmp.Or(cause.By, c.Caller.Name)
+	cause.By = cmp.Or(cause.By, string(c.Caller.Name))
 	for _, id := range c.Leases {
 		if l := b.leases[id]; l != nil && l.Claim != nil && l.State != lease.StateFailed && tx.hasRoom() {
 			tx.markFailed(b, l, cause)
@@ -76,7 +76,7 @@ func (c *Fail) Apply(tx *Tx) (Result, error) {
 	case found.State == lease.StateFailed && found.Batch.status.Frozen:
 		return found.repeated(c.Target), nil
 	}
-	return tx.answer(tx.Fail(found.Batch, found.Live, freeze.Cause{Reason: c.Reason, Note: c.Note, By: c.Caller.Name}), c.Caller), nil
+	return tx.answer(tx.Fail(found.Batch, found.Live, freeze.Cause{Reason: c.Reason, Note: c.Note, By: string(c.Caller.Name)}), c.Caller), nil
 }
 
 // Fail marks a lease as failed, and freezes its pool because of it.
@@ -91,7 +91,7 @@ func (tx *Tx) markFailed(b *Batch, l *Lease, cause freeze.Cause) *Lease {
 	r := l.Lease
 	r.State = lease.StateFailed
 	l = tx.PutLease(b, l.ID(), r)
-	tx.EmitLease(b, l.ID(), &l.Lease, lease.Event{Kind: lease.EventFailed, By: cause.By, Reason: lease.Reason(cause.Reason), Note: cause.Note})
+	tx.EmitLease(b, l.ID(), &l.Lease, lease.Event{Kind: lease.EventFailed, By: lease.Actor(cause.By), Reason: lease.Reason(cause.Reason), Note: cause.Note})
 	return l
 }
 
@@ -121,8 +121,8 @@ func (tx *Tx) Freeze(b *Batch, cause freeze.Cause) bool {
 }
 
 func (tx *Tx) addCause(b *Batch, status freeze.Status, cause freeze.Cause) freeze.Status {
-	cause.By, cause.At = cmp.Or(cause.By, tx.in.Replica), tx.wall
-	tx.Emit(b, lease.Event{Kind: lease.EventFrozen, By: cause.By, Reason: lease.Reason(cause.Reason), Note: cause.Note})
+	cause.By, cause.At = cmp.Or(cause.By, string(tx.in.Replica)), tx.wall
+	tx.Emit(b, lease.Event{Kind: lease.EventFrozen, By: lease.Actor(cause.By), Reason: lease.Reason(cause.Reason), Note: cause.Note})
 	return status.With(cause)
 }
 

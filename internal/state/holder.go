@@ -209,6 +209,23 @@ type Retire struct {
 	Claim    lease.Claim
 	Evidence lease.Evidence
 	Receipt  lease.Receipt
+	// Pinned is the revision of the config whose keys verified it, or 0 if the caller has its own keys.
+	Pinned int64
+}
+
+// RetireFor returns the command that makes a replacement.
+func RetireFor(r lease.Replacement) *Retire {
+	holder := Holder{Target: Target{ID: r.Claim.Lease, Caller: r.Caller}, Secret: r.Secret.Digest()}
+	return &Retire{Holder: holder, Claim: r.Claim, Evidence: r.Evidence, Receipt: r.Receipt}
+}
+
+// Reopened returns the slot as a retirement left it.
+func (r Result) Reopened() lease.Slot {
+	if r.Lease == nil || r.Lease.Slot == nil {
+		return lease.Slot{}
+	}
+	open := lease.Claim{Pool: r.Lease.Pool, Slot: *r.Lease.Slot, Generation: *r.Lease.Generation + 1}
+	return lease.Slot{Claim: open, Receipt: r.Lease.Receipt, Revision: r.Revision}
 }
 
 // Apply implements [Command].
@@ -224,9 +241,9 @@ func (c *Retire) Apply(tx *Tx) (Result, error) {
 	if err := cmp.Or(CheckRetirable(c.ID, found.Lease), found.CheckSound(c.ID)); err != nil {
 		return Result{}, err
 	}
-	// A run may have been named since the evidence was checked.
+	// A run may have been named, or a key unpinned, since the evidence was checked.
 	claim, _ := found.Info(c.ID).Claim()
-	if claim.Slot != c.Claim.Slot || claim.MatchReceipt(c.Receipt) != nil {
+	if claim.Slot != c.Claim.Slot || claim.MatchReceipt(c.Receipt) != nil || c.Pinned != 0 && c.Pinned != tx.state.settings.Revision {
 		return Result{}, WrongState(c.ID, found.Lease, "it is no longer what the evidence was checked against")
 	}
 	return tx.end(found, c.Target, Ending{Kind: lease.EventRetired, Reason: lease.ReasonRetired, Evidence: &c.Evidence, Receipt: digest}), nil

@@ -134,10 +134,11 @@ func (p *Pool) holder(n int, slot *Slot) *Lease {
 
 // admits reports whether anything may start in the pool.
 func (p *Pool) admits() bool {
-	return p.config != nil && !p.Frozen() && p.state.settings.Err == nil && !p.Drifted() && !p.newer()
+	return p.config != nil && !p.Frozen() && p.state.settings.Err == nil && !p.Drifted() && !p.Newer()
 }
 
-func (p *Pool) newer() bool { return p.head.Format > record.Format || p.state.settings.Newer() }
+// Newer reports whether a later release wrote the pool, which this one must then leave alone.
+func (p *Pool) Newer() bool { return p.head.Format > record.Format || p.state.settings.Newer() }
 
 // publish tells the scheduler how the pool stands. For the installation, that is every pool.
 func (p *Pool) publish() {

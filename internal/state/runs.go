@@ -110,6 +110,8 @@ type Deployed struct {
 	Target
 	Run    lease.RunID
 	Worker lease.WorkerID
+	// Elsewhere is set if another pool has a record of the run.
+	Elsewhere bool
 }
 
 // Apply implements [Command].
@@ -149,7 +151,7 @@ func (c Deployed) checkRun(tx *Tx, r *record.Lease, known *record.Run) error {
 	if r.Launched().Run == c.Run || known != nil && known.State == lease.RunEnded {
 		return RunEnded(c.Run)
 	}
-	if owner != "" || known != nil && (known.Lease != "" && known.Lease != c.ID ||
+	if c.Elsewhere || owner != "" || known != nil && (known.Lease != "" && known.Lease != c.ID ||
 		!lease.Caller{Tenant: known.Tenant, Workspace: known.Workspace}.Reaches("", r.Scope)) {
 		return DeployedElsewhere(c.Run)
 	}

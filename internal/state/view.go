@@ -225,3 +225,12 @@ func (v *snapshot) addQuotas() {
 		}
 	}
 }
+
+// DescribePool returns what a caller may see of a pool. One outside its reach is not found.
+func (s *State) DescribePool(name lease.PoolName, caller lease.Caller) (lease.PoolInfo, error) {
+	p := s.byName[name]
+	if p == nil || p.config == nil || !caller.ReachesPool(name) {
+		return lease.PoolInfo{}, cmp.Or(s.settings.Err, NoPool(name))
+	}
+	return p.Describe(caller), nil
+}

@@ -1,0 +1,91 @@
+// Package coordinator keeps many controller replicas inside one budget of workers.
+//
+// A controller asks before it launches anything. etcd decides: each open [Coordinator] is a full
+// replica that expires, grants and launches, and none of them leads. A slot of a release pool comes
+// back when its holder releases it or stops renewing. A slot of a proof pool comes back only on
+// signed evidence that its worker is gone. When that is in doubt the pool freezes, and nothing in
+// this package can unfreeze it or change the config: package operator does both.
+//
+// Most callers need only [Coordinator.Acquire]. The steps that it is made of are methods too, and
+// each is safe to repeat with the same secret. Every refusal is a [*lease.Error], to be tested with
+// [errors.Is] against the kinds in package lease.
+package coordinator
+
+import (
+	"context"
+	"time"
+
+	"github.com/jonboulle/clockwork"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+
+	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/internal/commit"
+	"github.com/leasehold-dev/leasehold/lease"
+	"github.com/leasehold-dev/leasehold/lease/ledger"
+)
+
+type (
+	// Request asks for one slot for one job attempt.
+	Request = lease.Request
+	// Held is a lease that holds a slot, and renews itself.
+	Held = lease.Held
+)
+
+// Options configure a replica. The zero value serves every pool.
+type Options struct {
+	// Name tells this replica from others in events. The default is the host's name and a random part.
+	Name lease.Actor
+	// Pools are the pools that it writes. Empty is all.
+	Pools []lease.PoolName
+	// SettleTimeout is how long a write may stay in doubt before its pool freezes. The default is 60s.
+	SettleTimeout time.Duration
+	// Logger discards everything when nil.
+	Logger *zap.Logger
+	// Clock times leases and launches, for tests. Calls to etcd always run on the real one.
+	Clock clockwork.Clock
+}
+
+// Coordinator is one replica. It is safe for concurrent use.
+type Coordinator struct {
+	engine *commit.Engine
+	caller lease.Caller
+}
+
+// Open reads the live keys and starts a replica. ctx bounds only that read. The client stays the
+// caller's to close, after the coordinator.
+func Open(ctx context.Context, client *clientv3.Client, options Options) (*Coordinator, error) {
+	opened, err := ledger.Open(ctx, client, ledger.Options{
+		Name: options.Name, Pools: options.Pools, SettleTimeout: options.SettleTimeout, Logger: options.Logger, Clock: options.Clock,
+	})
+	if err != nil {
+		return nil, err
+	}
+	c := &Coordinator{engine: (*commit.Engine)(opened)}
+	return c, nil
+}
+
+// Close stops the replica. Leases stay as they are, and a [Held] that it was renewing is soon lost.
+func (c *Coordinator) Close() error { return c.engine.Close() }
+
+// As returns the same replica, acting for a caller. What lies outside the caller's reach looks as if it did not exist.
+func (c *Coordinator) As(caller lease.Caller) *Coordinator {
+	view := *c
+	view.caller = caller
+	return &view
+}
+
+// Name returns the replica's name.
+func (c *Coordinator) Name() lease.Actor { return c.engine.Name() }
+
+// Ready returns why the replica cannot decide now, or nil. It does not wait for etcd.
+func (c *Coordinator) Ready() error { return c.engine.Ready() }
+
+// Config returns the stored config as last seen, with its defaults filled in. It must not be changed.
+func (c *Coordinator) Config() config.Config { return c.engine.Mirror().Settings().Config }
+
+// ConfigChanged returns a channel that is closed when the config may have changed.
+func (c *Coordinator) ConfigChanged() <-chan struct{} { return c.engine.Mirror().Configured() }
+
+// Ledger returns the replica as the driver of a [lease.Controller].
+func (c *Coordinator) Ledger() *ledger.Ledger { return (*ledger.Ledger)(c.engine) }

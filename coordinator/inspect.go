@@ -1,0 +1,125 @@
+package coordinator
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"strconv"
+	"strings"
+
+	"github.com/leasehold-dev/leasehold/internal/history"
+	"github.com/leasehold-dev/leasehold/internal/state"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// view reads a mirror that shows all that etcd had committed when the call was made.
+func (c *Coordinator) view(ctx context.Context, read func(*state.State) error) error {
+	err := c.engine.Sync(ctx)
+	if err == nil {
+		c.engine.View(func(s *state.State) { err = read(s) })
+	}
+	return err
+}
+
+// Lease returns a lease, live or ended. A waiter has its current reason and position.
+func (c *Coordinator) Lease(ctx context.Context, id lease.ID) (info lease.Info, err error) {
+	err = c.view(ctx, func(s *state.State) error {
+		if l := s.Lease(id); l != nil && c.caller.Reaches(id.Pool(), l.Scope) {
+			info = s.Describe(l, c.caller, c.engine.Clock().Now())
+		}
+		return nil
+	})
+	if err != nil || info.ID != "" {
+		return info, err
+	}
+	stored, _, err := c.lookUp(ctx, id, true)
+	if err != nil {
+		return info, err
+	}
+	return state.Show(id, stored, c.caller), nil
+}
+
+// Leases returns a page of live leases in order of arrival, or, if the filter asks for them, of ended
+// ones in the order that they ended.
+func (c *Coordinator) Leases(ctx context.Context, filter lease.Filter) (lease.LeasePage, error) {
+	if err := filter.Validate(); err != nil {
+		return lease.LeasePage{}, err
+	}
+	if filter.State == lease.StateEnded {
+		return history.New(c.engine).EndedLeases(ctx, c.caller, filter)
+	}
+	after, err := parsePlace(filter.After)
+	if err != nil {
+		return lease.LeasePage{}, err
+	}
+	page := lease.LeasePage{Leases: []lease.Info{}}
+	err = c.view(ctx, func(s *state.State) error {
+		size, now := filter.PageSize(), c.engine.Clock().Now()
+		found := s.List(c.caller, filter, after, size+1)
+		if len(found) > size {
+			found = found[:size]
+			page.Next = lease.Cursor(fmt.Sprintf("%d~%s", found[size-1].Arrival, found[size-1].ID()))
+		}
+		for _, l := range found {
+			page.Leases = append(page.Leases, s.Describe(l, c.caller, now))
+		}
+		return nil
+	})
+	return page, err
+}
+
+func parsePlace(cursor lease.Cursor) (state.Place, error) {
+	if cursor == "" {
+		return state.Place{}, nil
+	}
+	number, id, _ := strings.Cut(string(cursor), "~")
+	arrival, err := strconv.ParseInt(number, 10, 64)
+	if err != nil || lease.ID(id).Pool() == "" {
+		return state.Place{}, lease.Invalid("%.160q is not the cursor of a page of leases", cursor)
+	}
+	return state.Place{Arrival: arrival, ID: lease.ID(id)}, nil
+}
+
+// Pool returns one pool at a glance.
+func (c *Coordinator) Pool(ctx context.Context, name lease.PoolName) (info lease.PoolInfo, err error) {
+	err = c.view(ctx, func(s *state.State) (err error) {
+		info, err = s.DescribePool(name, c.caller)
+		return err
+	})
+	return info, err
+}
+
+// Pools returns every pool, by name.
+func (c *Coordinator) Pools(ctx context.Context) ([]lease.PoolInfo, error) {
+	pools := []lease.PoolInfo{}
+	err := c.view(ctx, func(s *state.State) error {
+		for _, p := range s.Visible(c.caller, "") {
+			pools = append(pools, p.Describe(c.caller))
+		}
+		return nil
+	})
+	return pools, err
+}
+
+// Snapshot returns pools, quotas, slots, leases and workers, all at one revision.
+func (c *Coordinator) Snapshot(ctx context.Context, filter lease.Filter) (snapshot lease.Snapshot, err error) {
+	if err := filter.Validate(); err != nil {
+		return snapshot, err
+	}
+	err = c.view(ctx, func(s *state.State) error {
+		snapshot = s.Snapshot(c.caller, filter, c.engine.Clock().Now())
+		return nil
+	})
+	return snapshot, err
+}
+
+// Events returns a page of events, oldest first. A page may be short and still have a next one.
+func (c *Coordinator) Events(ctx context.Context, filter lease.Filter) (lease.EventPage, error) {
+	return history.New(c.engine).Events(ctx, c.caller, filter)
+}
+
+// Follow yields the events that Events would, and then each new one, until ctx ends or up to the
+// first error. A slow reader holds up nobody else.
+func (c *Coordinator) Follow(ctx context.Context, filter lease.Filter) iter.Seq2[lease.Event, error] {
+	return history.New(c.engine).Follow(ctx, c.caller, filter)
+}

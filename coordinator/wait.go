@@ -1,0 +1,74 @@
+package coordinator
+
+import (
+	"context"
+	"time"
+
+	"github.com/leasehold-dev/leasehold/internal/history"
+	"github.com/leasehold-dev/leasehold/internal/keys"
+	"github.com/leasehold-dev/leasehold/internal/record"
+	"github.com/leasehold-dev/leasehold/internal/state"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// doAndWait stores an ask or a renewal, and waits while the lease is queued. The wait writes nothing,
+// so a caller who died meanwhile collects no offer.
+func (c *Coordinator) doAndWait(ctx context.Context, command state.Command, wait time.Duration) (lease.Info, error) {
+	start := time.Now()
+	stored, err := c.do(ctx, command)
+	if err != nil || stored.State != lease.StateQueued || wait == 0 {
+		return stored, err
+	}
+	ctx, cancel := context.WithDeadline(ctx, start.Add(min(wait, stored.TTL.Std()/3)))
+	defer cancel()
+	info, live := c.awaitGrant(ctx, stored.ID)
+	info.Repeated = stored.Repeated
+	if !live {
+		if ended, err := history.New(c.engine).Ended(ctx, stored.ID); err == nil {
+			return lease.Info{}, state.Ended(stored.ID, ended)
+		}
+	} else if info.State == lease.StateQueued || c.readBack(ctx, info) {
+		return info, nil
+	}
+	// What cannot be confirmed in time is left for the caller's next renewal to find out.
+	return stored, nil
+}
+
+// awaitGrant returns the lease as the mirror has it, once it has left the queue or ctx ends.
+func (c *Coordinator) awaitGrant(ctx context.Context, id lease.ID) (info lease.Info, live bool) {
+	for over := false; ; {
+		changed, done := c.engine.Mirror().Await(id)
+		waiting := false
+		c.engine.View(func(s *state.State) {
+			l := s.Lease(id)
+			if live, waiting = l != nil, l != nil && l.State == lease.StateQueued && !over; live && !waiting {
+				info = s.Describe(l, c.caller, c.engine.Clock().Now())
+			}
+		})
+		if !waiting {
+			done()
+			return info, live
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			over = true
+		case <-c.engine.Done():
+			over = true
+		}
+		done()
+	}
+}
+
+// readBack reports whether a consistent read shows a grant that the watch brought.
+func (c *Coordinator) readBack(ctx context.Context, info lease.Info) bool {
+	if info.State != lease.StateHeld && info.State != lease.StateOffered {
+		return false
+	}
+	entry, err := c.engine.ReadAt(ctx, keys.Slot(info.Pool, *info.Slot), int64(info.Fence), 0)
+	if err != nil {
+		return false
+	}
+	slot, err := record.Decode[record.Slot](entry.Value)
+	return err == nil && slot.Holder != nil && slot.Holder.Lease == info.ID && slot.Generation == *info.Generation
+}

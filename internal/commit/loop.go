@@ -1,0 +1,121 @@
+package commit
+
+import (
+	"context"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/leasehold-dev/leasehold/internal/record"
+	"github.com/leasehold-dev/leasehold/internal/store"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// decide runs one round after another. It never waits for a batch to fill.
+func (e *Engine) decide() {
+	defer close(e.landed)
+	for e.awaitEtcd(e.life) {
+		changed := e.mirror.Changed()
+		round := e.committer.Round(e.work, e.backlog.take())
+		e.backlog.putBack(round.Left)
+		if round.Landed != nil {
+			e.landed <- round.Landed
+		}
+		if round.Down != nil {
+			e.lost(round.Down)
+			store.Pause(e.life, store.Backoff(0))
+		}
+		if round.Idle {
+			e.rest(changed, round.Due)
+		}
+	}
+}
+
+func (e *Engine) rest(changed <-chan struct{}, due time.Time) {
+	var timeout <-chan time.Time
+	if !due.IsZero() && !e.options.Passive {
+		timer := e.options.Clock.NewTimer(e.options.Clock.Until(due))
+		defer timer.Stop()
+		if timeout = timer.Chan(); !e.options.Clock.Now().Before(due) {
+			return
+		}
+	}
+	select {
+	case <-e.life.Done():
+	case <-e.backlog.arrived:
+	case <-changed:
+	case <-timeout:
+	}
+}
+
+// confirm reads commits back while the next is already on its way.
+func (e *Engine) confirm() {
+	for landed := range e.landed {
+		e.committer.Confirm(e.work, landed, e.recent.add)
+	}
+}
+
+// How long a call waits to be decided, while etcd answers and while it does not.
+const (
+	busyPatience = 8 * time.Second
+	downPatience = 2 * time.Second
+)
+
+func (e *Engine) shed(ctx context.Context) {
+	for store.Pause(ctx, downPatience/4) {
+		patience, why := busyPatience, overloaded()
+		if cause := e.health.failure(); cause != nil {
+			patience, why = downPatience, Unreachable(cause)
+		}
+		for _, call := range e.backlog.shed(time.Now().Add(-patience)) {
+			e.committer.Fail(call, why)
+		}
+	}
+}
+
+// world is the real [World].
+type world struct{ *Engine }
+
+func (world) Now() time.Time                                  { return time.Now() }
+func (world) Pause(ctx context.Context, d time.Duration) bool { return store.Pause(ctx, d) }
+func (world) CommitID() record.CommitID                       { return record.NewCommitID() }
+func (w world) Reload(ctx context.Context) error              { return w.follower.Reload(ctx) }
+
+func (w world) Reach(ctx context.Context, revision int64) error {
+	if w.mirror.Revision() >= revision {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, readPatience)
+	defer cancel()
+	return w.follower.Reach(ctx, revision)
+}
+
+func (w world) Report(report Report) {
+	if report.Outcome == Committed {
+		w.log(report)
+	}
+	if report.Settled {
+		w.health.interrupted.Store(true)
+	}
+	if observers := w.observers.Load(); observers != nil {
+		for _, observe := range *observers {
+			observe(report)
+		}
+	}
+	if report.Outcome == Unsettled || report.Outcome == Contradicted {
+		w.backlog.wake()
+	}
+}
+
+// log tells of what someone may have to act on. The rest is in the events.
+func (w world) log(report Report) {
+	for _, pool := range report.Pools {
+		for i := range pool.Events {
+			event := &pool.Events[i]
+			if event.Kind == lease.EventFrozen || event.Kind == lease.EventLapsed || event.Kind == lease.EventFailed {
+				w.options.Logger.Warn(string(event.Kind), zap.String("pool", string(pool.Name)), zap.String("lease", string(event.Lease)),
+					zap.String("reason", string(event.Reason)), zap.String("note", event.Note))
+			}
+		}
+	}
+}

@@ -1,0 +1,170 @@
+package history
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/leasehold-dev/leasehold/internal/keys"
+	"github.com/leasehold-dev/leasehold/internal/state"
+	"github.com/leasehold-dev/leasehold/internal/store"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+const (
+	// skew is how far apart clocks may be before a stored time ends the retention window early.
+	skew = time.Hour
+	// marks is how many times in a window a replica notes how far a pool's events have come.
+	marks = 16
+	// sweepWrites keeps one Txn from holding up the commits.
+	sweepWrites = 512
+)
+
+// sweeper deletes one pool's oldest commits. A commit is old once this replica has itself seen a
+// whole window pass since, or its stored time is a window and the skew ago.
+type sweeper struct {
+	trail
+	// first is the oldest commit that may be left, and firstAt its time if that is known.
+	first   int64
+	firstAt time.Time
+	marks   []mark
+	// aged is one past the commits that are known to be a window old.
+	aged int64
+}
+
+type mark struct {
+	at  time.Time
+	end int64
+}
+
+// Sweep deletes what is older than the retention window, until ctx ends. Every replica may do so at once.
+func (h History) Sweep(ctx context.Context) {
+	clock, sweepers := h.engine.Clock(), map[lease.PoolName]*sweeper{}
+	for {
+		configured, settings := h.engine.Mirror().Configured(), h.engine.Mirror().Settings()
+		window := settings.Retention.Std()
+		for _, s := range h.sweepers(sweepers) {
+			if err := s.sweep(ctx, clock.Now(), window); err != nil {
+				s.first = 0
+				h.engine.Logger().Debug("cannot delete old history", zap.String("pool", string(s.pool)), zap.Error(err))
+			}
+		}
+		timer := clock.NewTimer(min(max(window/marks, 100*time.Millisecond), time.Minute))
+		select {
+		case <-ctx.Done():
+			timer.Stop()
+			return
+		case <-configured:
+			timer.Stop()
+		case <-timer.Chan():
+		}
+	}
+}
+
+func (h History) sweepers(known map[lease.PoolName]*sweeper) (due []*sweeper) {
+	h.engine.View(func(s *state.State) {
+		for p := range s.Pools() {
+			name := p.Name()
+			if !h.engine.Serves(name) || s.Settings().Err != nil || s.Settings().Revision == 0 || p.Newer() {
+				continue
+			}
+			if head, _ := p.Head(); known[name] == nil || known[name].end > head.Events+1 {
+				known[name] = &sweeper{trail: trail{engine: h.engine, pool: name}}
+			}
+			known[name].extend(p)
+			due = append(due, known[name])
+		}
+	})
+	return due
+}
+
+func (s *sweeper) note(now time.Time, window time.Duration) {
+	if n := len(s.marks); n == 0 || now.Sub(s.marks[n-1].at) >= window/marks {
+		s.marks = append(s.marks, mark{now, s.end})
+	}
+	for len(s.marks) > 0 && now.Sub(s.marks[0].at) >= window {
+		s.aged, s.marks = s.marks[0].end, s.marks[1:]
+	}
+}
+
+func (s *sweeper) sweep(ctx context.Context, now time.Time, window time.Duration) (err error) {
+	s.note(now, window)
+	old := func(number int64, at time.Time) bool { return number < s.aged || now.Sub(at) >= window+skew }
+	for s.first < s.end && old(s.first, s.firstAt) {
+		if s.first == 0 {
+			if s.first, err = s.seek(ctx, 1); err != nil || s.first == s.end {
+				return err
+			}
+		}
+		to := min(s.first+chunk, s.end)
+		commits, err := s.read(ctx, s.first, to)
+		if err != nil {
+			return err
+		}
+		s.first, s.firstAt = to, time.Time{}
+		if young := slices.IndexFunc(commits, func(c stored) bool { return !old(c.number, c.at) }); young >= 0 {
+			s.first, s.firstAt, commits = commits[young].number, commits[young].at, commits[:young]
+		}
+		if err := s.delete(ctx, commits); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// delete guards each Txn by its first commit. Otherwise a replica that paused could delete the
+// replay record of a later lease for the same job.
+func (s *sweeper) delete(ctx context.Context, commits []stored) error {
+	for len(commits) > 0 {
+		txn := store.Txn{Guards: []store.Guard{{Key: commits[0].key, Revision: commits[0].revision}}}
+		for len(commits) > 0 && len(txn.Writes) < sweepWrites {
+			doomed, err := s.belongings(ctx, commits[0])
+			if err != nil {
+				return err
+			}
+			for _, key := range doomed {
+				txn.Writes = append(txn.Writes, store.Write{Key: key})
+			}
+			commits = commits[1:]
+		}
+		bounded, cancel := context.WithTimeout(ctx, store.Timeout(4))
+		reply, err := s.engine.Store().Commit(bounded, txn)
+		cancel()
+		if err != nil || !reply.Succeeded {
+			// Another replica is ahead. The next pass finds out how far.
+			s.first, s.firstAt, s.end = 0, time.Time{}, 0
+			return err
+		}
+	}
+	return nil
+}
+
+// belongings returns a commit's key, and the keys that it was the last to have a use for.
+func (s *sweeper) belongings(ctx context.Context, commit stored) ([]keys.Key, error) {
+	doomed, runs := []keys.Key{commit.key}, []keys.Key(nil)
+	for _, event := range commit.events {
+		if event.State == lease.StateEnded {
+			doomed = append(doomed, keys.Ended(s.pool, event.Lease))
+		}
+		if event.Kind.EndsHold() {
+			doomed = append(doomed, keys.Replays(s.pool, event.Scope, event.Plan, event.Job, event.Attempt)...)
+		}
+		if event.Run != "" {
+			runs = append(runs, keys.Run(s.pool, event.Run))
+		}
+	}
+	for wanted := range slices.Chunk(runs, store.MaxReads) {
+		reply, err := s.engine.Get(ctx, wanted...)
+		if err != nil {
+			return nil, err
+		}
+		for _, run := range reply.Entries {
+			if run.Exists() && run.Revision <= commit.revision {
+				doomed = append(doomed, run.Key)
+			}
+		}
+	}
+	return doomed, nil
+}

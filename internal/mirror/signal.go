@@ -1,0 +1,81 @@
+package mirror
+
+import (
+	"sync"
+
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// signal wakes everyone who waits for the next time that something happens.
+type signal struct {
+	mu      sync.Mutex
+	waiting chan struct{}
+}
+
+func (s *signal) next() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.waiting == nil {
+		s.waiting = make(chan struct{})
+	}
+	return s.waiting
+}
+
+func (s *signal) fire() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.waiting != nil {
+		close(s.waiting)
+		s.waiting = nil
+	}
+}
+
+// leaseSignals has a signal for each lease that someone waits for, so that a grant wakes only its own waiter.
+type leaseSignals struct {
+	mu   sync.Mutex
+	byID map[lease.ID]*leaseSignal
+}
+
+type leaseSignal struct {
+	fired   chan struct{}
+	waiters int
+}
+
+func (l *leaseSignals) next(id lease.ID) (<-chan struct{}, func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.byID == nil {
+		l.byID = map[lease.ID]*leaseSignal{}
+	}
+	s := l.byID[id]
+	if s == nil {
+		s = &leaseSignal{fired: make(chan struct{})}
+		l.byID[id] = s
+	}
+	s.waiters++
+	return s.fired, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if s.waiters--; s.waiters == 0 && l.byID[id] == s {
+			delete(l.byID, id)
+		}
+	}
+}
+
+func (l *leaseSignals) fire(id lease.ID) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if s := l.byID[id]; s != nil {
+		close(s.fired)
+		delete(l.byID, id)
+	}
+}
+
+func (l *leaseSignals) fireAll() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, s := range l.byID {
+		close(s.fired)
+	}
+	clear(l.byID)
+}

@@ -1,0 +1,40 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// Timeout bounds the nth attempt at a call, counted from 0. The first are short, so that a member
+// that hangs is soon left for another. The later ones give a slow etcd time to answer.
+func Timeout(attempt int) time.Duration { return time.Second * time.Duration(min(1+attempt/2, 3)) }
+
+// Backoff is the pause after the nth failed attempt, counted from 0.
+func Backoff(attempt int) time.Duration { return 10 * time.Millisecond << min(attempt, 4) }
+
+// Pause reports whether all of d passed before ctx ended.
+func Pause(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+		return false
+	case <-timer.C:
+		return true
+	}
+}
+
+// Read repeats a read until etcd answers or refuses it, ctx ends, or patience has run out.
+func Read(ctx context.Context, patience time.Duration, read func(context.Context) (Reply, error)) (Reply, error) {
+	start := time.Now()
+	for attempt := 0; ; attempt++ {
+		bounded, cancel := context.WithTimeout(ctx, Timeout(attempt))
+		reply, err := read(bounded)
+		cancel()
+		final := err == nil || errors.Is(err, ErrCompacted) || errors.Is(err, ErrRefused)
+		if final || time.Since(start) >= patience || !Pause(ctx, Backoff(attempt)) {
+			return reply, err
+		}
+	}
+}
