@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/leasehold-dev/leasehold/internal/keys"
 	"github.com/leasehold-dev/leasehold/internal/state"
 	"github.com/leasehold-dev/leasehold/lease"
 )
@@ -25,8 +26,14 @@ type crew struct {
 	// These belong to the watcher.
 	spawn   func(func(context.Context))
 	head    int64
-	admits  bool
+	gates   gates
 	tenders map[lease.ID]*post
+}
+
+// gates changes whenever a pool is frozen or opened, also if both happen between two looks.
+type gates struct {
+	own, all int64
+	admits   bool
 }
 
 // post is the watcher's end of a tender.
@@ -59,11 +66,12 @@ func tended(l *state.Lease) bool { return l != nil && l.Provisioned && l.State =
 func (c *crew) follow(st *state.State, p *state.Pool) {
 	_, head := p.Head()
 	configured := c.kit.Load().pool != p.Config()
-	all := configured || c.admits != admits(st, p)
+	now := gates{p.Gate().Revision, st.Pool(keys.All).Gate().Revision, admits(st, p)}
+	all := configured || c.gates != now
 	if !all && head == c.head {
 		return
 	}
-	c.head, c.admits = head, admits(st, p)
+	c.head, c.gates = head, now
 	if configured {
 		c.kit.Store(newKit(st, p.Config(), c.launchers))
 		signal(c.rescan)

@@ -84,7 +84,7 @@ func (d *draft) refused(by config.ProvisionerName, why string) {
 func (d *draft) passOn(from config.ProvisionerName) {
 	d.Launch.Tried = append(d.Launch.Tried, from)
 	d.Launch.Step, d.Launch.Pause = record.StepDue, 0
-	if d.Launch.Run != "" {
+	if d.Launch.RunState == lease.RunNamed {
 		d.Launch.RunState = lease.RunRefused
 	}
 	if _, more := d.untried(); !more || d.Launch.Resent {

@@ -200,8 +200,9 @@ func (t *tender) backOff(ctx context.Context, began time.Time, err error) {
 
 // store commits a draft, if it has any news.
 func (t *tender) store(ctx context.Context, d *draft) error {
-	if len(d.events) == 0 {
-		return nil
+	// A call that was cut short by closing the replica is no failure of the launch.
+	if len(d.events) == 0 || ctx.Err() != nil {
+		return ctx.Err()
 	}
 	return t.traced(ctx, "saga.store", func(ctx context.Context) error {
 		trace.SpanFromContext(ctx).SetAttributes(attribute.String("leasehold.next_step", stepName(d.Launch.Step)))
