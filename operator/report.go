@@ -31,6 +31,8 @@ type Report struct {
 	By            lease.Actor  `json:"by"`
 	At            time.Time    `json:"at"`
 
+	Reopen      lease.Reopen `json:"reopen"`
+	Provisioned bool         `json:"provisioned,omitempty"`
 	// Slots is the pool's size, and Held how many of its slots are not open.
 	Slots int `json:"slots"`
 	Held  int `json:"held"`

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -85,6 +86,8 @@ func Reader() Role { return Role{ReaderName, []Permission{{Read, everything, tru
 // Install makes a role, or gives an existing one exactly these permissions. It grants before it
 // revokes, so replicas keep the pools that stay theirs. It reports whether it changed anything.
 func Install(ctx context.Context, auth clientv3.Auth, role Role) (changed bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute+time.Duration(len(role.Permissions))*time.Second)
+	defer cancel()
 	if changed, err = install(ctx, auth, role); errors.Is(err, rpctypes.ErrPermissionDenied) {
 		err = &lease.Error{Kind: lease.ErrDenied, Reason: lease.ReasonStoreRefused, Message: "only an etcd user with the root role may set up roles"}
 	} else if err != nil {
