@@ -31,7 +31,7 @@ type fields struct {
 // decode refuses what package json would settle by guessing: a name that is unknown, repeated or in
 // another case, and text that is not Unicode, which would make two different jobs the same.
 func decode[T any](text []byte, known fields, into *T) error {
-	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
+	text = bytes.Trim(bytes.TrimPrefix(text, []byte("\ufeff")), " \t\r\n")
 	if len(text) == 0 {
 		return known.check(nil)
 	}

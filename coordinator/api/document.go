@@ -43,13 +43,11 @@ func schemaName(t reflect.Type, hint string) string {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	switch from := path.Base(t.PkgPath()); {
+	switch {
 	case t == reflect.TypeFor[lease.Info]():
 		return "Lease"
-	case from == "freeze":
+	case path.Base(t.PkgPath()) == "freeze":
 		return "Freeze" + name
-	case from == "doctor":
-		return "Readiness" + name
 	}
 	return name
 }

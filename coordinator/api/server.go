@@ -12,6 +12,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"net/http"
 	"strings"
 	"time"
@@ -36,6 +37,8 @@ type Options struct {
 	Workbench http.Handler
 	// Version is the program's, for /v1/contract. The default is "devel".
 	Version string
+	// EtcdTLS lets the readiness report read the metrics of etcd members that use TLS.
+	EtcdTLS *tls.Config
 }
 
 // Server is the HTTP API of one replica.
@@ -80,7 +83,7 @@ func New(c *coordinator.Coordinator, options Options) *Server {
 	s.addPoolRoutes()
 	s.addReadRoutes()
 	s.addEvents()
-	s.addContract()
+	s.addContract(options)
 	s.addPlainRoutes(options)
 	s.finishDocument()
 	s.mux.HandleFunc("/", s.noRoute)

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -66,7 +67,8 @@ func (c *Client) FreezeAll(ctx context.Context, reason freeze.Reason, note strin
 
 // Deployed names the run that was launched for a lease. An empty worker is the run.
 func (c *Client) Deployed(ctx context.Context, id lease.ID, run lease.RunID, worker lease.WorkerID) (lease.Info, error) {
-	return send[lease.Info](ctx, c, withBody(onLease(id, "deployed").checked(lease.CheckText("run", run)), wire.Deployed{Run: run, Worker: worker}))
+	k := onLease(id, "deployed").checked(cmp.Or(lease.CheckText("run", run), lease.CheckText("worker", cmp.Or(worker, lease.WorkerID(run)))))
+	return send[lease.Info](ctx, c, withBody(k, wire.Deployed{Run: run, Worker: worker}))
 }
 
 // Take says that the run which was named for a lease has started.

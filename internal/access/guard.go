@@ -11,15 +11,13 @@ import (
 
 	"github.com/leasehold-dev/leasehold/coordinator"
 	"github.com/leasehold-dev/leasehold/internal/commit"
-	"github.com/leasehold-dev/leasehold/internal/state"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
 // Guard admits the requests of one replica. It is safe for concurrent use.
 type Guard struct {
-	coordinator *coordinator.Coordinator
-	engine      *commit.Engine
-	logger      *zap.Logger
+	engine *commit.Engine
+	logger *zap.Logger
 	// strangers is the denials of all who have no identity.
 	strangers *trail
 
@@ -29,7 +27,7 @@ type Guard struct {
 
 // New returns a guard that follows the coordinator's config.
 func New(c *coordinator.Coordinator, logger *zap.Logger) *Guard {
-	return &Guard{coordinator: c, engine: (*commit.Engine)(c.Ledger()), logger: logger, strangers: newTrail()}
+	return &Guard{engine: (*commit.Engine)(c.Ledger()), logger: logger, strangers: newTrail()}
 }
 
 // Pass is one request's permission to use its route. That of an open route has no caller.
@@ -71,21 +69,28 @@ func (p *Pass) check() (err error) {
 }
 
 func (g *Guard) roster() *roster {
-	if r := g.latest.Load(); r != nil && r.current() {
+	if r := g.latest.Load(); r != nil && g.current(r) {
 		return r
 	}
 	g.rebuilding.Lock()
 	defer g.rebuilding.Unlock()
 	r := g.latest.Load()
-	if r == nil || !r.current() {
+	if r == nil || !g.current(r) {
 		// The channel is taken first, so that no change can fall between the two.
-		outdated := g.coordinator.ConfigChanged()
-		var settings *state.Settings
-		g.engine.View(func(s *state.State) { settings = s.Settings() })
-		r = newRoster(settings, outdated, r)
+		outdated := g.engine.Mirror().Configured()
+		r = newRoster(g.engine.Mirror().Settings(), outdated, r)
 		g.latest.Store(r)
 	}
 	return r
+}
+
+func (g *Guard) current(r *roster) bool {
+	select {
+	case <-r.outdated:
+		return false
+	default:
+		return r.settings == g.engine.Mirror().Settings()
+	}
 }
 
 // Keep lets the request stay open, within its identity's limit, until done is called. The context
@@ -119,7 +124,7 @@ func (p Pass) watch(ctx context.Context) error {
 
 // Recheck returns an error if the config has changed so that the pass no longer holds as it was given.
 func (p *Pass) Recheck() error {
-	if p.roster.current() {
+	if p.guard.current(p.roster) {
 		return nil
 	}
 	now := *p

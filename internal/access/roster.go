@@ -22,11 +22,10 @@ type member struct {
 type roster struct {
 	// outdated is closed when the config changes.
 	outdated <-chan struct{}
-	// err is set if the stored config cannot be read.
-	err     error
-	byName  map[lease.Actor]*member
-	byToken map[lease.Digest]*member
-	byCert  map[string]*member
+	settings *state.Settings
+	byName   map[lease.Actor]*member
+	byToken  map[lease.Digest]*member
+	byCert   map[string]*member
 	// local is set if there are no identities.
 	local *member
 }
@@ -37,7 +36,7 @@ const localName lease.Actor = "local"
 // newRoster carries each identity's usage over, so that an apply resets no limit.
 func newRoster(settings *state.Settings, outdated <-chan struct{}, old *roster) *roster {
 	r := &roster{
-		outdated: outdated, err: settings.Err,
+		outdated: outdated, settings: settings,
 		byName: map[lease.Actor]*member{}, byToken: map[lease.Digest]*member{}, byCert: map[string]*member{},
 	}
 	for _, identity := range settings.Identities {
@@ -70,20 +69,11 @@ func (r *roster) add(identity config.Identity, old *roster) *member {
 	return m
 }
 
-func (r *roster) current() bool {
-	select {
-	case <-r.outdated:
-		return false
-	default:
-		return true
-	}
-}
-
 // authenticate prefers a token to a certificate, and does not fall back from a wrong one.
 func (r *roster) authenticate(request *http.Request) (*member, error) {
 	switch authorization := request.Header.Get("Authorization"); {
-	case r.err != nil:
-		return nil, r.err
+	case r.settings.Err != nil:
+		return nil, r.settings.Err
 	case r.local != nil:
 		if err := checkLocal(request); err != nil {
 			return nil, err

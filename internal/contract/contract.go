@@ -30,6 +30,7 @@ type Contract struct {
 	FailureClasses []FailureClass  `json:"failure_classes"`
 	FreezeReasons  []freeze.Reason `json:"freeze_reasons"`
 	Cases          []Case          `json:"cases"`
+	Readiness      Readiness       `json:"readiness"`
 }
 
 // Operation is a method of [lease.Controller].
@@ -75,7 +76,7 @@ type Case struct {
 	Reason lease.Reason `json:"reason,omitempty"`
 }
 
-// New returns the contract of a release.
+// New returns the contract of a release, with an empty readiness report.
 func New(release string) (Contract, error) {
 	c := Contract{
 		Schema: "/schemas/Contract.json", Version: Version, Release: release,

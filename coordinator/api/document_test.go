@@ -1,0 +1,106 @@
+package api_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"net/http"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/internal/commit"
+	"github.com/leasehold-dev/leasehold/internal/contract"
+	"github.com/leasehold-dev/leasehold/internal/doctor"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+const storedDocument = "../../docs/reference/openapi.json"
+
+var update = flag.Bool("update", false, "write "+storedDocument+" again, unless the change is incompatible")
+
+func TestTheStoredDocumentIsCurrent(t *testing.T) {
+	t.Parallel()
+	s := start(t, onePool(1))
+	var served bytes.Buffer
+	require.NoError(t, json.Indent(&served, []byte(s.do("GET /openapi.json", "").ok()), "", "  "))
+	stored, err := os.ReadFile(storedDocument)
+	require.NoError(t, err)
+
+	require.Empty(t, incompatibilities(t, stored, served.Bytes()), "INCOMPATIBLE: this change breaks programs that were written against /v1")
+	if *update {
+		require.NoError(t, os.WriteFile(storedDocument, served.Bytes(), 0o600))
+		return
+	}
+	require.Equal(t, string(stored), served.String(), "OUT OF DATE, but compatible: run go test ./coordinator/api -run StoredDocument -update")
+}
+
+func TestTheDocumentHasEveryRouteAndTheManualToo(t *testing.T) {
+	t.Parallel()
+	s := start(t, onePool(1))
+	served := bodyOf[document](s.do("GET /openapi.json", ""), http.StatusOK)
+	manual, err := os.ReadFile("../../docs/reference/api.md")
+	require.NoError(t, err)
+	for _, route := range s.api.Routes() {
+		if method, path, _ := strings.Cut(string(route), " "); strings.HasPrefix(path, "/v1/") {
+			assert.Contains(t, served.Paths[path], strings.ToLower(method), route)
+			assert.Contains(t, string(manual), "`"+string(route)+"`")
+		}
+	}
+	for name := range served.Components.Schemas {
+		schema := s.do("GET /schemas/"+name+".json", "").ok()
+		for _, reference := range regexp.MustCompile(`"\$ref":"([^"]*)"`).FindAllStringSubmatch(schema, -1) {
+			require.Regexp(t, `^/schemas/\w+\.json$`, reference[1])
+			s.do("GET "+reference[1], "").ok()
+		}
+	}
+}
+
+func TestTheManualHasEveryReasonAndCode(t *testing.T) {
+	t.Parallel()
+	manual, err := os.ReadFile("../../docs/reference/reasons.md")
+	require.NoError(t, err)
+	for _, file := range []string{"../../lease/reason.go", "../../lease/codes.go", "../../lease/errors.go", "../../freeze/freeze.go"} {
+		source, err := os.ReadFile(file)
+		require.NoError(t, err)
+		words := regexp.MustCompile(`(?:Reason|Code|Kind) += "(\w+)"`).FindAllSubmatch(source, -1)
+		require.NotEmpty(t, words, file)
+		for _, word := range words {
+			assert.True(t, bytes.Contains(manual, []byte("`"+string(word[1])+"`")), "the manual lacks %s", word[1])
+		}
+	}
+}
+
+func TestTheContractCarriesTheDoctorsReport(t *testing.T) {
+	t.Parallel()
+	s := start(t, onePool(2, tenant("acme"), identity("operator", config.Grants()...)))
+	s.do(ask, job("a"), as("operator")).lease(http.StatusCreated)
+
+	cut := bodyOf[contract.Contract](s.do("GET /v1/contract", "", as("acme")), http.StatusOK).Readiness
+	assert.Equal(t, []contract.PoolActivity{{Name: "ci", Slots: 2, Held: 1}}, cut.Pools)
+	require.NotEmpty(t, cut.Prerequisites)
+	for _, p := range cut.Prerequisites {
+		assert.Equal(t, contract.Prerequisite{ID: p.ID, Status: p.Status}, p)
+	}
+
+	c := bodyOf[contract.Contract](s.do("GET /v1/contract", "", as("operator")), http.StatusOK)
+	assert.Equal(t, "v1.2.3", c.Release)
+	assert.Contains(t, s.do("GET "+c.Schema, "").ok(), "failure_classes")
+	assert.Len(t, c.FailureClasses, len(lease.Codes()))
+	assert.False(t, c.Readiness.Ready, "one unsynced member never passes")
+
+	report, err := doctor.Run(t.Context(), (*commit.Engine)(s.replica.Ledger()), doctor.Options{})
+	require.NoError(t, err)
+	report.At, report.Revision = c.Readiness.At, c.Readiness.Revision
+	// What was observed can hold a measurement, which differs from run to run.
+	for i, p := range c.Readiness.Prerequisites {
+		require.NotEmpty(t, p.Observed)
+		report.Prerequisites[i].Observed = p.Observed
+	}
+	assert.JSONEq(t, jsonOf(t, report), jsonOf(t, c.Readiness))
+}

@@ -1,0 +1,101 @@
+package api_test
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/propagation"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+	"go.opentelemetry.io/otel/trace/noop"
+
+	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/freeze"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+func TestAStreamResumesWhereItWasLeft(t *testing.T) {
+	t.Parallel()
+	s := start(t, onePool(9), func(s *site) { s.api.SetTimeouts(0, 0, 0, 10*glance) })
+	const admitted = "?state=held&limit=2"
+	live := s.stream(admitted)
+	var cursors []lease.Cursor
+	for i := range 4 {
+		s.do(ask, job(fmt.Sprint(i))).lease(http.StatusCreated)
+		event := live.event()
+		require.Equal(t, fmt.Sprint(i), event.Job)
+		cursors = append(cursors, event.Cursor)
+	}
+	live.until(": keep-alive")
+
+	resumed := map[*stream]string{
+		s.stream(admitted):                                  "01234",
+		s.stream(admitted + "&latest=true"):                 "234",
+		s.stream(admitted + "&after=" + string(cursors[2])): "34",
+		s.stream(admitted+"&latest=true&after="+string(cursors[2]), header("Last-Event-ID", string(cursors[0]))): "1234",
+	}
+	s.do(ask, job("4")).lease(http.StatusCreated)
+	for events, want := range resumed {
+		for _, name := range want {
+			assert.Equal(t, string(name), events.event().Job, want)
+		}
+	}
+	s.do("GET /v1/events", "", streaming, header("Last-Event-ID", "junk")).refused(http.StatusUnprocessableEntity, lease.ReasonInvalid)
+}
+
+func TestAReaderThatTakesNothingHoldsNobodyUpAndIsCutOff(t *testing.T) {
+	t.Parallel()
+	stuck := identity("stuck", config.GrantRead)
+	stuck.Limits.Streams = 1
+	s := start(t, onePool(1, stuck, identity("brisk", config.GrantRead)), func(s *site) {
+		s.api.SetTimeouts(0, 2*time.Second, 0, 0)
+		s.http.Config.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+			assert.NoError(t, conn.(*net.TCPConn).SetWriteBuffer(4096))
+			return ctx
+		}
+	})
+	s.stream("", as("stuck"))
+	brisk := s.stream("?pool=ci", as("brisk"))
+
+	// JSON makes each of these notes six times as long, so together they are more than the sockets hold.
+	for i := range 100 {
+		note := fmt.Sprint(i, strings.Repeat("<", 1000))
+		_, err := s.replica.Freeze(t.Context(), "ci", freeze.Operator, note)
+		require.NoError(t, err)
+		for event := brisk.event(); event.Note != note; {
+			event = brisk.event()
+		}
+	}
+	s.awaitFreeStream("stuck")
+}
+
+// TestEachRequestHasASpan is not parallel, because the tracer provider is the whole process's.
+func TestEachRequestHasASpan(t *testing.T) {
+	recorder := tracetest.NewSpanRecorder()
+	otel.SetTracerProvider(sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(recorder)))
+	otel.SetTextMapPropagator(propagation.TraceContext{})
+	t.Cleanup(func() { otel.SetTracerProvider(noop.NewTracerProvider()) })
+	s := start(t, onePool(1))
+
+	const trace = "4bf92f3577b34da6a3ce929d0e0e4736"
+	s.from("127.0.0.1:1", "GET /v1/pools/planted", "", header("Traceparent", "00-"+trace+"-00f067aa0ba902b7-01")).refused(http.StatusNotFound, lease.ReasonNotFound)
+	spans := map[string]sdktrace.ReadOnlySpan{}
+	for _, span := range recorder.Ended() {
+		spans[span.Name()] = span
+	}
+	span := spans["GET /v1/pools/{pool}"]
+	require.NotNil(t, span)
+	assert.Equal(t, trace, span.SpanContext().TraceID().String())
+	assert.ElementsMatch(t, []attribute.KeyValue{
+		attribute.Int("http.response.status_code", http.StatusNotFound), attribute.String("leasehold.identity", "local"), attribute.String("leasehold.reason", "not_found"),
+	}, span.Attributes())
+}
