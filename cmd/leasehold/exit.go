@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/internal/child"
 	"github.com/leasehold-dev/leasehold/internal/embedded"
 	"github.com/leasehold-dev/leasehold/internal/etcdconn"
 	"github.com/leasehold-dev/leasehold/lease"
@@ -24,7 +26,6 @@ const (
 	exitDenied      = 77
 	exitLost        = 125
 	exitCannotRun   = 126
-	exitNoCommand   = 127
 	exitSignalBase  = 128
 )
 
@@ -105,6 +106,9 @@ func exitCode(err error) int {
 	if stopped, ok := errors.AsType[signalError](err); ok {
 		return exitSignalBase + int(stopped.signal)
 	}
+	if unstarted, ok := errors.AsType[*child.StartError](err); ok {
+		return unstarted.Code
+	}
 	_, badConfig := errors.AsType[*config.Error](err)
 	_, badPath := errors.AsType[*fs.PathError](err)
 	switch {
@@ -137,6 +141,23 @@ func isAny(err error, targets ...error) bool {
 	return false
 }
 
+func isUntrusted(err error) bool {
+	_, untrusted := errors.AsType[x509.UnknownAuthorityError](err)
+	return untrusted
+}
+
+// kindError is an error of this program's own that counts as one of the library's kinds.
+type kindError struct {
+	error
+	kind lease.Kind
+}
+
+func (e kindError) Is(target error) bool { return target == e.kind }
+
+func failuref(kind lease.Kind, format string, args ...any) error {
+	return kindError{error: fmt.Errorf(format, args...), kind: kind}
+}
+
 func advice(err error, commandPath string) string {
 	if advised, ok := errors.AsType[*adviceError](err); ok {
 		return advised.next
@@ -152,6 +173,10 @@ func advice(err error, commandPath string) string {
 		return "Give --tenant and --workspace."
 	case errors.Is(err, lease.ErrReplay):
 		return "A job attempt gets one slot at most. To run it again, give the next --attempt."
+	case errors.Is(err, syscall.ECONNREFUSED) && errors.Is(err, lease.ErrUnavailable):
+		return "Start 'leasehold serve', or say where one is with --server or LEASEHOLD_SERVER."
+	case isUntrusted(err):
+		return "If the server's authority is your own, name its certificate in LEASEHOLD_CACERT."
 	case errors.Is(err, lease.ErrFrozen):
 		return "'leasehold status' shows what froze the pool, and the commands that lead back."
 	case errors.Is(err, lease.ErrNoCapacity):

@@ -1,0 +1,158 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// requestFlags are the fields of a request, and how long to wait for its slot.
+type requestFlags struct {
+	fields             lease.Request
+	residency, secrets []string
+	hints, params      []string
+	noWait, quiet      bool
+	timeout            time.Duration
+}
+
+func addRequestFlags(cmd *cobra.Command) *requestFlags {
+	f, flags := &requestFlags{}, cmd.Flags()
+	r := &f.fields
+	flags.StringVar((*string)(&r.Pool), "pool", "default", "`name` of the pool")
+	flags.StringVar(&r.Job, "job", "", "`name` of the job; each attempt of it gets one slot at most, ever (default: a unique name)")
+	flags.IntVar(&r.Attempt, "attempt", 1, "attempt `number` of the job")
+	flags.StringVar(&r.Plan, "plan", "", "`name` of the plan, which also gets one slot at most (default: from job and attempt)")
+	addScopeFlags(cmd, &r.Tenant, &r.Workspace)
+	addChoiceFlag(cmd, &r.Class, "class", "", "workload `class` (default workflow_phase)", lease.Classes())
+	flags.IntVar(&r.Units, "units", 1, "how much the lease counts against quotas and worker capacity")
+	flags.IntVar(&r.Priority, "priority", 0, "order among the tenant's own waiters, highest first")
+	flags.StringVar((*string)(&r.Provider), "provider", "", "`name` of the provider that the work uses")
+	flags.StringVar((*string)(&r.Runtime), "runtime", "", "`name` of the runtime that the work uses")
+	flags.StringVar((*string)(&r.Region), "region", "", "preferred `region`")
+	flags.StringSliceVar(&f.residency, "residency", nil, "the only `regions` where the work may run, comma-separated")
+	flags.DurationVar((*time.Duration)(&r.TTL), "ttl", 0, "how long the lease lasts without a renewal (default: the pool's)")
+	flags.StringArrayVar(&f.hints, "hint", nil, "`NAME=TEXT` or NAME:=JSON to store and show with the lease; repeatable")
+	flags.StringArrayVar(&f.params, "param", nil, "`NAME=TEXT` or NAME:=JSON for the pool's provisioner; repeatable")
+	flags.StringSliceVar(&f.secrets, "secrets", nil, "`names` of the tenant's secrets that the provisioner hands to the worker")
+	flags.BoolVar(&f.noWait, "no-wait", false, "exit with 75 in place of waiting in line")
+	flags.DurationVar(&f.timeout, "timeout", 0, "exit with 75 after waiting in line this long (default: no limit)")
+	flags.BoolVarP(&f.quiet, "quiet", "q", false, "do not show the place in line")
+	return f
+}
+
+func addScopeFlags(cmd *cobra.Command, tenant *lease.Tenant, workspace *lease.Workspace) {
+	cmd.Flags().StringVar((*string)(tenant), "tenant", "", "`name` of the tenant")
+	cmd.Flags().StringVar((*string)(workspace), "workspace", "", "`name` of the workspace")
+}
+
+// request returns a valid request. Without --job, its job is stem and a random part.
+func (f *requestFlags) request(cmd *cobra.Command, stem string) (r lease.Request, err error) {
+	r = f.fields
+	switch {
+	case f.timeout < 0:
+		return r, usagef("--timeout cannot be negative")
+	case r.Attempt < 1 || r.Units < 1:
+		return r, usagef("--attempt and --units start at 1")
+	case r.Job == "" && cmd.Flags().Changed("job"):
+		// An unset shell variable must not turn "at most once" into "every time".
+		return r, usagef("--job is empty")
+	case r.Job == "":
+		r.Job = uniqueJob(stem)
+	}
+	if f.noWait {
+		r.Queue = new(false)
+	}
+	r.Residency, r.Secrets = namesOf[lease.Region](f.residency), namesOf[lease.SecretName](f.secrets)
+	if r.Hints, err = parseValues("--hint", f.hints); err != nil {
+		return r, err
+	}
+	if r.Params, err = parseValues("--param", f.params); err != nil {
+		return r, err
+	}
+	return r, r.Validate()
+}
+
+func uniqueJob(stem string) string {
+	if lease.CheckName("job", stem) != nil {
+		stem = "job"
+	}
+	return stem + "-" + strings.ToLower(rand.Text()[:12])
+}
+
+func namesOf[T ~string](texts []string) []T {
+	var names []T
+	for _, text := range texts {
+		names = append(names, T(strings.TrimSpace(text)))
+	}
+	return names
+}
+
+func parseValues(flag string, entries []string) (lease.Values, error) {
+	values := lease.Values{}
+	for _, entry := range entries {
+		name, text, found := strings.Cut(entry, "=")
+		name, isJSON := strings.CutSuffix(name, ":")
+		switch {
+		case !found || name == "":
+			return nil, usagef("%s %.64q must be NAME=TEXT or NAME:=JSON", flag, entry)
+		case values[name] != nil:
+			return nil, usagef("%s gives %.64q twice", flag, name)
+		case isJSON && !json.Valid([]byte(text)):
+			return nil, usagef("the value of %s %.64q is not JSON", flag, name)
+		case isJSON:
+			values[name] = json.RawMessage(text)
+		default:
+			values[name], _ = json.Marshal(text) // A string always marshals.
+		}
+	}
+	return values, nil
+}
+
+// acquire waits in line for a slot, and says so on stderr whenever its place or its reason changes.
+func (f *requestFlags) acquire(cmd *cobra.Command, desk lease.Desk, request lease.Request, options ...lease.AcquireOption) (*lease.Held, error) {
+	ctx := cmd.Context()
+	if f.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, f.timeout, failuref(lease.ErrNoCapacity, "no slot of pool %s came within %s", request.Pool, f.timeout))
+		defer cancel()
+	}
+	shown := ""
+	if !f.quiet {
+		desk = &candidDesk{Desk: desk, cmd: cmd}
+		options = append(options, lease.WithProgress(func(info lease.Info) {
+			if line := fmt.Sprintf("%s is number %d in line: %s", info.ID, info.Position, info.Message); line != shown {
+				shown = line
+				progressf(cmd, "%s", line)
+			}
+		}))
+	}
+	held, err := lease.Acquire(ctx, desk, request, options...)
+	if err == nil && shown != "" {
+		progressf(cmd, "%s holds slot %s of pool %s", held.ID(), number(held.Info().Slot), request.Pool)
+	}
+	return held, err
+}
+
+// candidDesk says once that an ask is being repeated, since that can take ten seconds.
+type candidDesk struct {
+	lease.Desk
+	cmd  *cobra.Command
+	once sync.Once
+}
+
+func (d *candidDesk) Ask(ctx context.Context, request lease.Request, secret lease.Secret, wait time.Duration) (lease.Info, error) {
+	info, err := d.Desk.Ask(ctx, request, secret, wait)
+	if errors.Is(err, lease.ErrUnavailable) && lease.ReasonOf(err) == lease.ReasonUnreachable {
+		d.once.Do(func() { progressf(d.cmd, "no answer yet; trying again") })
+	}
+	return info, err
+}

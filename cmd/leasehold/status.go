@@ -1,0 +1,215 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leasehold-dev/leasehold/coordinator/client"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+const (
+	// statusRows is how many holders, and how many waiters, fit at a glance.
+	statusRows  = 20
+	clearScreen = "\x1b[H\x1b[2J"
+)
+
+func newStatusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status [POOL]",
+		Short: "Show who holds what, who waits, and what is frozen",
+		Long: `Show the pools, who holds their slots, who waits and why, and how much of each quota is in use.
+A frozen pool shows its reason, its causes, its owner and the commands that lead back.
+
+With --watch a terminal is redrawn. Anywhere else, the status is printed again whenever it changes.`,
+		Example: `  leasehold status
+  leasehold status ci --watch
+  leasehold status --tenant acme -o json`,
+		Args: argsNamed("[POOL]"),
+	}
+	var filter lease.Filter
+	addScopeFlags(cmd, &filter.Tenant, &filter.Workspace)
+	watch := cmd.Flags().BoolP("watch", "w", false, "keep showing the status until interrupted")
+	interval := cmd.Flags().Duration("interval", time.Second, "time between looks, with --watch")
+	server, output := addServerFlags(cmd), addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *interval <= 0 {
+			return usagef("--interval must be more than 0s")
+		}
+		if len(args) == 1 {
+			filter.Pool = lease.PoolName(args[0])
+			if err := lease.CheckName("pool", filter.Pool); err != nil {
+				return err
+			}
+		}
+		api, err := server.connect(cmd)
+		if err != nil {
+			return err
+		}
+		view := statusView{cmd: cmd, api: api, filter: filter, format: *output}
+		snapshot, err := view.fetch()
+		switch {
+		case err != nil:
+			return err
+		case *watch:
+			return view.watch(snapshot, *interval)
+		}
+		return printResult(cmd, *output, snapshot, describeStatus)
+	}
+	return cmd
+}
+
+type statusView struct {
+	cmd    *cobra.Command
+	api    *client.Client
+	filter lease.Filter
+	format format
+}
+
+func (v statusView) fetch() (lease.Snapshot, error) {
+	ctx, cancel := context.WithTimeout(v.cmd.Context(), answerTimeout)
+	defer cancel()
+	snapshot, err := v.api.Snapshot(ctx, v.filter)
+	if err == nil && v.filter.Pool != "" && len(snapshot.Pools) == 0 {
+		err = failuref(lease.ErrNotFound, "there is no pool %s", v.filter.Pool)
+	}
+	return snapshot, err
+}
+
+// watch rides out a server that is away, and says meanwhile that what it shows is stale.
+func (v statusView) watch(snapshot lease.Snapshot, interval time.Duration) error {
+	redraw := v.format == formatTable && isTerminal(v.cmd.OutOrStdout())
+	shown, stale := "", false
+	for err := error(nil); v.cmd.Context().Err() == nil; snapshot, err = v.fetchAfter(interval) {
+		switch {
+		case err != nil && !isAny(err, lease.ErrUnavailable, lease.ErrNoCapacity, context.DeadlineExceeded):
+			return err
+		case err != nil && !stale:
+			progressf(v.cmd, "the status above is stale since %s: %v", stamp(time.Now()), err)
+		case err == nil && (redraw || stale || essence(snapshot) != shown):
+			if err := v.show(snapshot, redraw); err != nil {
+				return err
+			}
+			shown = essence(snapshot)
+		}
+		stale = err != nil
+	}
+	return nil
+}
+
+func (v statusView) fetchAfter(interval time.Duration) (lease.Snapshot, error) {
+	select {
+	case <-time.After(interval):
+		return v.fetch()
+	case <-v.cmd.Context().Done():
+		return lease.Snapshot{}, v.cmd.Context().Err()
+	}
+}
+
+func (v statusView) show(snapshot lease.Snapshot, redraw bool) error {
+	if v.format == formatJSON {
+		return writeJSON(v.cmd.OutOrStdout(), snapshot, "")
+	}
+	var p page
+	if redraw {
+		p.WriteString(clearScreen)
+	}
+	p.linef("As of %s", stamp(snapshot.At))
+	describeStatus(&p, snapshot)
+	p.gap()
+	_, err := p.WriteTo(v.cmd.OutOrStdout())
+	return err
+}
+
+// essence leaves out what moves with every renewal.
+func essence(snapshot lease.Snapshot) string {
+	snapshot.Revision, snapshot.At = 0, time.Time{}
+	text, _ := json.Marshal(snapshot) // It came from JSON.
+	return string(text)
+}
+
+func describeStatus(p *page, s lease.Snapshot) {
+	if len(s.Pools) == 0 {
+		p.linef("There are no pools. 'leasehold apply' stores a config.")
+		return
+	}
+	var rows [][]string
+	for _, pool := range s.Pools {
+		rows = append(rows, []string{
+			string(pool.Name), poolCondition(pool), fmt.Sprintf("%d of %d", pool.Held, pool.Slots), strconv.Itoa(pool.Queued), string(pool.Reopen), pool.Owner,
+		})
+	}
+	p.table([]string{"POOL", "STATE", "HELD", "QUEUED", "REOPEN", "OWNER"}, rows)
+	describeFreezes(p, s.Pools)
+	shown := firstLeases(s.Leases)
+	if len(shown) > 0 {
+		p.gap()
+		leaseTable(p, shown, s.At)
+	}
+	if len(shown) < len(s.Leases) || s.Truncated {
+		p.linef("There may be more than fit here: 'leasehold leases' lists them all.")
+	}
+	quotaTable(p, s.Quotas)
+	workerTable(p, s.Workers)
+}
+
+func poolCondition(pool lease.PoolInfo) string {
+	condition := "open"
+	if pool.Frozen {
+		condition = "FROZEN"
+	} else if pool.Slots == 0 {
+		condition = "drained"
+		if pool.Held > 0 {
+			condition = "draining"
+		}
+	}
+	for _, count := range [][2]string{
+		{unlessZero(pool.Failed), "failed"}, {unlessZero(pool.Lapsed), "lapsed"}, {unlessZero(pool.WaitingForCapacity), "waiting for capacity"},
+	} {
+		if count[0] != "" {
+			condition += ", " + count[0] + " " + count[1]
+		}
+	}
+	return condition
+}
+
+// firstLeases returns the first holders, those in trouble before the rest, and then the first waiters.
+func firstLeases(leases []lease.Info) []lease.Info {
+	var troubled, holders, waiters []lease.Info
+	for _, l := range leases {
+		switch l.State {
+		case lease.StateFailed, lease.StateLapsed:
+			troubled = append(troubled, l)
+		case lease.StateQueued:
+			waiters = append(waiters, l)
+		default:
+			holders = append(holders, l)
+		}
+	}
+	holders = slices.Concat(troubled, holders)
+	return slices.Concat(holders[:min(len(holders), statusRows)], waiters[:min(len(waiters), statusRows)])
+}
+
+func workerTable(p *page, workers []lease.WorkerInfo) {
+	var rows [][]string
+	for _, w := range workers[:min(len(workers), statusRows)] {
+		health := string(w.Health)
+		if w.Silent {
+			health = "silent"
+		}
+		rows = append(rows, []string{string(w.ID), string(w.Pool), health, string(w.Circuit), fmt.Sprintf("%d of %d", w.Used, w.Capacity)})
+	}
+	if rows != nil {
+		p.gap()
+		p.table([]string{"WORKER", "POOL", "HEALTH", "CIRCUIT", "USED"}, rows)
+	}
+	if len(rows) < len(workers) {
+		p.linef("There are more workers: -o json lists them.")
+	}
+}
