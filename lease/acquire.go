@@ -88,7 +88,7 @@ func (a *acquisition) ask(ctx context.Context, request Request) (Info, error) {
 func (a *acquisition) waitInLine(ctx context.Context, info Info) (Info, error) {
 	// An answer that took most of the ttl to arrive leaves no time to work in, so it is renewed first.
 	for info.State != StateHeld || time.Since(a.sent) > info.TTL.Std()/2 {
-		wait := info.TTL.Std() / 3
+		wait := min(info.TTL.Std()/3, MaxWait)
 		if a.report != nil && info.State == StateQueued {
 			a.report(info)
 			wait = min(wait, progressEvery)

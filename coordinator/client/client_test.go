@@ -70,25 +70,28 @@ func must[T any](value T, err error) func(testing.TB) T {
 
 func errorOf[T any](_ T, err error) error { return err }
 
-func TestAcquireWaitsItsTurn(t *testing.T) {
+// A third of this pool's ttl is more than the longest wait that a desk allows.
+func TestAcquireWaitsItsTurnOnEitherDesk(t *testing.T) {
 	t.Parallel()
-	c := connect(t, serve(t, integration.Start(t, onePool(1), 1).Replicas[0]))
-	first := must(c.Acquire(t.Context(), job("a")))(t)
-
-	// Acquire asks to wait for a third of the ttl, which here is more than the server allows.
-	released := make(chan error, 1)
-	go func() {
-		assert.Eventually(t, func() bool {
-			pool, err := c.Pool(t.Context(), "ci")
-			return err == nil && pool.Queued == 1
-		}, patience, glance)
-		released <- first.Finish(t.Context(), lease.Failure)
-	}()
-	second := must(c.Acquire(t.Context(), job("b")))(t)
-	require.NoError(t, <-released)
-	assert.Greater(t, second.Fence(), first.Fence())
-	require.NoError(t, second.Release(t.Context()))
-	assert.Equal(t, lease.Failure, must(c.Lease(t.Context(), first.ID()))(t).Outcome)
+	replica := integration.Start(t, onePool(1), 1).Replicas[0]
+	c := connect(t, serve(t, replica))
+	for name, desk := range map[string]lease.Desk{"http": c, "library": replica} {
+		first := must(c.Acquire(t.Context(), job(name+" first")))(t)
+		released := make(chan error, 1)
+		go func() {
+			assert.Eventually(t, func() bool {
+				pool, err := c.Pool(t.Context(), "ci")
+				return err == nil && pool.Queued == 1
+			}, patience, glance)
+			released <- first.Finish(t.Context(), lease.Failure)
+		}()
+		second, err := lease.Acquire(t.Context(), desk, job(name+" second"))
+		require.NoError(t, <-released)
+		require.NoError(t, err, name)
+		assert.Greater(t, second.Fence(), first.Fence())
+		require.NoError(t, second.Release(t.Context()))
+		assert.Equal(t, lease.Failure, must(c.Lease(t.Context(), first.ID()))(t).Outcome)
+	}
 }
 
 func TestEveryMethodReachesItsRoute(t *testing.T) {
