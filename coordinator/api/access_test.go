@@ -154,7 +154,7 @@ func TestATenantLearnsNothingOfAnother(t *testing.T) {
 
 	missing := lease.Info{ID: "ci-0000000000000000"}
 	for line, body := range map[string]string{
-		"GET /v1/leases/%s": "", "POST /v1/leases/%s/renew": "", "POST /v1/leases/%s/release": "", "POST /v1/leases/%s/recover": "",
+		"GET /v1/leases/%s": "", "GET /v1/events?lease=%s": "", "POST /v1/leases/%s/renew": "", "POST /v1/leases/%s/release": "", "POST /v1/leases/%s/recover": "",
 		"POST /v1/leases/%s/fail": `{"reason":"operator"}`, "POST /v1/leases/%s/deployed": `{"run":"r"}`, "POST /v1/leases/%s/take": `{"run":"r"}`,
 	} {
 		hidden, absent := s.do(fmt.Sprintf(line, theirs.ID), body, as("acme")), s.do(fmt.Sprintf(line, missing.ID), body, as("acme"))
@@ -163,7 +163,7 @@ func TestATenantLearnsNothingOfAnother(t *testing.T) {
 	}
 	for _, path := range []string{
 		"leases", "leases?tenant=globex", "pools", "pools?tenant=globex", "pools/ci", "snapshot", "snapshot?tenant=globex",
-		"events", "events?tenant=globex", "events?lease=" + string(theirs.ID), "contract",
+		"events", "events?tenant=globex", "contract",
 	} {
 		body := s.do("GET /v1/"+path, "", as("acme")).ok()
 		for _, leak := range []string{"globex", string(theirs.ID), `"queued":2`, `"queued":3`, "acquisitions"} {
@@ -179,8 +179,8 @@ func TestAnIdentityStaysInsideItsPools(t *testing.T) {
 	s := start(t, config.Config{Pools: []config.Pool{releasePool("ci", 1), releasePool("docs", 1)}, Identities: []config.Identity{confined}})
 	const operator = `{"reason":"operator"}`
 
-	s.do(ask, job("a"), as("docs")).refused(http.StatusNotFound, lease.ReasonNotFound)
-	s.do("POST /v1/pools/ci/freeze", operator, as("docs")).refused(http.StatusNotFound, lease.ReasonNotFound)
+	s.do(ask, job("a"), as("docs")).refused(http.StatusForbidden, lease.ReasonNoGrant)
+	s.do("POST /v1/pools/ci/freeze", operator, as("docs")).refused(http.StatusForbidden, lease.ReasonNoGrant)
 	s.do("POST /v1/freeze", operator, as("docs")).refused(http.StatusForbidden, lease.ReasonNoGrant)
 	s.do("GET /metrics", "", as("docs")).refused(http.StatusForbidden, lease.ReasonNoGrant)
 	assert.Len(t, bodyOf[wire.Pools](s.do("GET /v1/pools", "", as("docs")), http.StatusOK).Pools, 1)

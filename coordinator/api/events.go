@@ -56,10 +56,6 @@ func (x *exchange) stream() error {
 	if err != nil {
 		return cmp.Or(interruption(ctx), err)
 	}
-	if len(first) > 0 {
-		filter.After = first[len(first)-1].Cursor
-	}
-	filter.Latest, filter.Limit = false, 0
 
 	x.setType([]string{wire.TypeStream})
 	x.w.Header().Set("X-Accel-Buffering", "no")
@@ -68,10 +64,10 @@ func (x *exchange) stream() error {
 	}
 	out := &eventWriter{exchange: x}
 	out.printf("retry: 1000\n\n")
-	for _, event := range first {
+	for _, event := range first.Events {
 		out.event(event)
 	}
-	if err := out.relay(ctx, follow(ctx, x.desk(), filter)); err != nil && out.err == nil {
+	if err := out.relay(ctx, follow(ctx, x.desk(), wire.Resume(filter, first))); err != nil && out.err == nil {
 		out.message("event: "+wire.EventProblem, x.problem(err))
 		out.flush()
 	}
@@ -80,11 +76,10 @@ func (x *exchange) stream() error {
 	return nil
 }
 
-func (x *exchange) firstPage(ctx context.Context, filter lease.Filter) ([]lease.Event, error) {
+func (x *exchange) firstPage(ctx context.Context, filter lease.Filter) (lease.EventPage, error) {
 	ctx, cancel := context.WithTimeout(ctx, x.server.timeouts.call)
 	defer cancel()
-	page, err := x.desk().Events(ctx, filter)
-	return page.Events, err
+	return x.desk().Events(ctx, filter)
 }
 
 // followed is an event, or the error that ends them.

@@ -68,20 +68,21 @@ func (f *follower) run(ctx context.Context) error {
 
 // fixStart turns "the latest" into a cursor, because it would mean other events after a reconnect.
 func (f *follower) fixStart(ctx context.Context) error {
-	if f.filter.Latest && f.filter.After == "" {
-		page, err := f.client.Events(ctx, f.filter)
-		if err != nil {
-			return err
-		}
-		for i := 0; i < len(page.Events) && !f.stopped; i++ {
-			f.deliver(page.Events[i])
-		}
-		f.heard = time.Now()
+	if !f.filter.Latest || f.filter.After != "" {
+		return nil
 	}
-	f.filter.Latest, f.filter.Limit = false, 0
+	page, err := f.client.Events(ctx, f.filter)
+	if err != nil {
+		return err
+	}
+	for i := 0; i < len(page.Events) && !f.stopped; i++ {
+		f.deliver(page.Events[i])
+	}
+	f.filter, f.heard = wire.Resume(f.filter, page), time.Now()
 	return nil
 }
 
+// deliver moves the cursor, which a server prefers to "the latest".
 func (f *follower) deliver(event lease.Event) {
 	f.filter.After, f.stopped = event.Cursor, !f.yield(event, nil)
 }
