@@ -68,7 +68,10 @@ func (s *State) Decide(in Input) *Plan {
 	commands := in.Commands[:fitting(in.Commands)]
 	tx.plan.More = len(commands) < len(in.Commands)
 
-	tx.contain()
+	// An operator who only looks writes nothing.
+	if !in.Passive || len(commands) > 0 {
+		tx.contain()
+	}
 	tx.run(commands, PhaseFreeze)
 	tx.run(commands, PhaseRenew)
 	tx.run(commands, PhaseHolder)
