@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/leasehold-dev/leasehold/internal/history"
 	"github.com/leasehold-dev/leasehold/internal/record"
@@ -95,7 +96,9 @@ func (r *retirement) replace(ctx context.Context, claim lease.Claim, verifier le
 		return info, nil
 	}
 	if failure, ok := errors.AsType[*lease.Error](err); ok && facts.State == lease.HandleNeedsFreeze && (r.fresh || failure.Phase() == lease.PhaseReplacement) {
-		if _, unfrozen := controller.Freeze(ctx, handle, failure.Code.FreezeReason(), failure.Message); unfrozen != nil {
+		// The message quotes the evidence, whose length must not be able to get the freeze refused.
+		note := strings.ToValidUTF8(failure.Message[:min(len(failure.Message), lease.MaxNoteBytes)], "")
+		if _, unfrozen := controller.Freeze(ctx, handle, failure.Code.FreezeReason(), note); unfrozen != nil {
 			return lease.Info{}, errors.Join(unfrozen, err)
 		}
 	}

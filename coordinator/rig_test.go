@@ -1,0 +1,139 @@
+package coordinator_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/jonboulle/clockwork"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/coordinator"
+	"github.com/leasehold-dev/leasehold/integration"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// patience is how long a test waits for what has to happen, on however busy a machine.
+const patience = time.Minute
+
+// hour is a ttl that no test outlasts on the real clock.
+const hour = lease.Duration(time.Hour)
+
+func releasePool(name lease.PoolName, slots int) config.Pool {
+	return config.Pool{Name: name, Slots: slots, Reopen: lease.ReopenRelease, TTL: hour}
+}
+
+func proofPool(keys integration.Keys, name lease.PoolName, slots int) config.Pool {
+	pool := keys.Pool(name, slots)
+	pool.TTL = hour
+	return pool
+}
+
+func of(pools ...config.Pool) config.Config { return config.Config{Pools: pools} }
+
+// onFakeClock starts an installation with one replica whose leases run on the returned clock.
+func onFakeClock(t *testing.T, cfg config.Config) (*integration.Cluster, *coordinator.Coordinator, *clockwork.FakeClock) {
+	t.Helper()
+	cluster, clock := integration.Start(t, cfg, 0), clockwork.NewFakeClock()
+	return cluster, cluster.Open(t, coordinator.Options{Clock: clock}), clock
+}
+
+// ticket is a lease as it was first answered, and its secret.
+type ticket struct {
+	lease.Info
+	secret lease.Secret
+}
+
+func ask(t *testing.T, c *coordinator.Coordinator, request lease.Request, want lease.State) ticket {
+	t.Helper()
+	secret := lease.NewSecret()
+	info, err := c.Ask(t.Context(), request, secret, 0)
+	require.NoError(t, err)
+	require.Equal(t, want, info.State, info.Message)
+	return ticket{info, secret}
+}
+
+func hold(t *testing.T, c *coordinator.Coordinator, pool lease.PoolName, job string) ticket {
+	t.Helper()
+	return ask(t, c, lease.Request{Pool: pool, Job: job}, lease.StateHeld)
+}
+
+func queue(t *testing.T, c *coordinator.Coordinator, pool lease.PoolName, job string) ticket {
+	t.Helper()
+	return ask(t, c, lease.Request{Pool: pool, Job: job}, lease.StateQueued)
+}
+
+func refusal(t *testing.T, c *coordinator.Coordinator, request lease.Request, kind lease.Kind, reason lease.Reason) *lease.Error {
+	t.Helper()
+	_, err := c.Ask(t.Context(), request, lease.NewSecret(), 0)
+	return refused(t, err, kind, reason)
+}
+
+func refused(t *testing.T, err error, kind lease.Kind, reason lease.Reason) (failure *lease.Error) {
+	t.Helper()
+	require.ErrorAs(t, err, &failure)
+	require.Equal(t, kind, failure.Kind, failure)
+	require.Equal(t, reason, failure.Reason, failure)
+	return failure
+}
+
+func (k ticket) release(t *testing.T, c *coordinator.Coordinator) {
+	t.Helper()
+	_, err := c.Release(t.Context(), k.ID, k.secret, "")
+	require.NoError(t, err)
+}
+
+func (k ticket) renew(t *testing.T, c *coordinator.Coordinator) lease.Info {
+	t.Helper()
+	info, err := c.Renew(t.Context(), k.ID, k.secret, 0)
+	require.NoError(t, err)
+	return info
+}
+
+func (k ticket) now(t *testing.T, c *coordinator.Coordinator) lease.Info {
+	t.Helper()
+	info, err := c.Lease(t.Context(), k.ID)
+	require.NoError(t, err)
+	return info
+}
+
+// becomes waits for a state that the replicas have to bring about unasked.
+func (k ticket) becomes(t *testing.T, c *coordinator.Coordinator, want lease.State) lease.Info {
+	t.Helper()
+	eventually(t, func(collect *assert.CollectT) {
+		info, err := c.Lease(t.Context(), k.ID)
+		require.NoError(collect, err)
+		require.Equal(collect, want, info.State)
+	})
+	return k.now(t, c)
+}
+
+func eventually(t *testing.T, holds func(*assert.CollectT)) {
+	t.Helper()
+	require.EventuallyWithT(t, holds, patience, 5*time.Millisecond)
+}
+
+func poolOf(t *testing.T, c *coordinator.Coordinator, name lease.PoolName) lease.PoolInfo {
+	t.Helper()
+	pool, err := c.Pool(t.Context(), name)
+	require.NoError(t, err)
+	return pool
+}
+
+func kindsOf(t *testing.T, c *coordinator.Coordinator, filter lease.Filter) (kinds []lease.EventKind) {
+	t.Helper()
+	page, err := c.Events(t.Context(), filter)
+	require.NoError(t, err)
+	for _, event := range page.Events {
+		kinds = append(kinds, event.Kind)
+	}
+	return kinds
+}
+
+func revisionOf(t *testing.T, cluster *integration.Cluster) int64 {
+	t.Helper()
+	response, err := cluster.Etcd.Client(t).Get(t.Context(), "/")
+	require.NoError(t, err)
+	return response.Header.Revision
+}
