@@ -20,7 +20,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/coordinator/provision"
 	"github.com/leasehold-dev/leasehold/internal/commit"
+	"github.com/leasehold-dev/leasehold/internal/saga"
 	"github.com/leasehold-dev/leasehold/lease"
 	"github.com/leasehold-dev/leasehold/lease/ledger"
 )
@@ -44,11 +46,15 @@ type Options struct {
 	Logger *zap.Logger
 	// Clock times leases and launches, for tests. Calls to etcd always run on the real one.
 	Clock clockwork.Clock
+	// Launchers add the ec2 and custom provisioners, and signing with KMS. A replica launches workers
+	// in every pool with provisioners that it serves, so one that should not has to name its Pools.
+	Launchers provision.Launchers
 }
 
 // Coordinator is one replica. It is safe for concurrent use.
 type Coordinator struct {
 	engine *commit.Engine
+	saga   *saga.Saga
 	caller lease.Caller
 }
 
@@ -62,11 +68,16 @@ func Open(ctx context.Context, client *clientv3.Client, options Options) (*Coord
 		return nil, err
 	}
 	c := &Coordinator{engine: (*commit.Engine)(opened)}
+	c.saga = saga.Start(c.engine, options.Launchers)
 	return c, nil
 }
 
 // Close stops the replica. Leases stay as they are, and a [Held] that it was renewing is soon lost.
-func (c *Coordinator) Close() error { return c.engine.Close() }
+// Workers that it launched run on.
+func (c *Coordinator) Close() error {
+	c.saga.Close()
+	return c.engine.Close()
+}
 
 // As returns the same replica, acting for a caller. What lies outside the caller's reach looks as if it did not exist.
 func (c *Coordinator) As(caller lease.Caller) *Coordinator {
