@@ -13,6 +13,7 @@ import (
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3lock"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3lock/v3lockpb"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
+	"go.etcd.io/etcd/server/v3/storage/datadir"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
@@ -20,13 +21,13 @@ import (
 
 // startEtcd starts a member that listens on nothing. etcd's own listeners would also serve HTTP,
 // and could not be closed while it runs.
-func startEtcd(layout Layout, o Options, advertised url.URL, log *zap.Logger) (etcd *embed.Etcd, err error) {
+func startEtcd(layout Layout, dir string, o Options, advertised url.URL, log *zap.Logger) (etcd *embed.Etcd, err error) {
 	peer, err := url.Parse(PeerURL)
 	if err != nil {
 		return nil, err
 	}
 	cfg := embed.NewConfig()
-	cfg.Name, cfg.Dir = MemberName, layout.EtcdDir()
+	cfg.Name, cfg.Dir = MemberName, dir
 	cfg.InitialCluster, cfg.InitialClusterToken = InitialCluster, ClusterToken
 	cfg.ListenPeerUrls, cfg.ListenClientUrls = nil, nil
 	cfg.AdvertisePeerUrls, cfg.AdvertiseClientUrls = []url.URL{*peer}, []url.URL{advertised}
@@ -48,6 +49,9 @@ func startEtcd(layout Layout, o Options, advertised url.URL, log *zap.Logger) (e
 			err = layout.bad(fmt.Errorf("etcd cannot open it: %w", err))
 		}
 	}()
+	if err := checkDatabase(datadir.ToBackendFileName(cfg.Dir)); err != nil {
+		return nil, err
+	}
 	return embed.StartEtcd(cfg)
 }
 

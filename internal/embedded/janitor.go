@@ -9,6 +9,7 @@ import (
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/server/v3/etcdserver"
 	"go.etcd.io/etcd/server/v3/storage/mvcc"
+	"go.etcd.io/etcd/server/v3/storage/schema"
 	"go.uber.org/zap"
 )
 
@@ -26,7 +27,12 @@ type janitor struct {
 	previous int64
 	// baseline is the number of bytes that were in use after the last compaction.
 	baseline int64
+	// recounts is how many more calls count the bytes in use afresh.
+	recounts int
 }
+
+// recountsAfterCompaction is more than one because a reader holds on to freed pages until it ends.
+const recountsAfterCompaction = 5
 
 func newJanitor(server *etcdserver.EtcdServer, o Options) *janitor {
 	revision := server.KV().Rev()
@@ -41,6 +47,10 @@ func (j *janitor) tidy(ctx context.Context) error {
 	alarm := j.noSpaceAlarm()
 	if err := j.compact(ctx, j.oldestToKeep(alarm != nil)); err != nil {
 		return fmt.Errorf("compact: %w", err)
+	}
+	if alarm != nil || j.recounts > 0 {
+		j.recounts--
+		j.recount()
 	}
 	backend := j.server.Backend()
 	if size := backend.Size(); worthDefragmenting(size, size-backend.SizeInUse(), j.quota) {
@@ -82,24 +92,29 @@ func (j *janitor) oldestToKeep(full bool) (revision int64) {
 }
 
 func (j *janitor) compact(ctx context.Context, revision int64) error {
-	kv := j.server.KV()
-	if revision <= max(kv.FirstRev(), 1) {
+	if revision <= max(j.server.KV().FirstRev(), 1) {
 		return nil
 	}
-	steps := []int64{revision}
-	if revision == kv.Rev() {
-		// Freed pages are counted only at a later commit, and an idle store makes none. A second
-		// small step provides one.
-		steps = []int64{revision - 1, revision}
+	_, err := j.server.Compact(ctx, &etcdserverpb.CompactionRequest{Revision: revision, Physical: true})
+	if err != nil && !errors.Is(err, mvcc.ErrCompacted) {
+		return err
 	}
-	for _, step := range steps {
-		_, err := j.server.Compact(ctx, &etcdserverpb.CompactionRequest{Revision: step, Physical: true})
-		if err != nil && !errors.Is(err, mvcc.ErrCompacted) {
-			return err
-		}
-	}
-	j.baseline = j.server.Backend().SizeInUse()
+	j.baseline, j.recounts = j.server.Backend().SizeInUse(), recountsAfterCompaction
 	return nil
+}
+
+// recount brings the number of bytes in use up to date. Freed pages are counted only at later
+// commits, and an idle or a full store makes none. Deleting a key that is not there makes one.
+func (j *janitor) recount() {
+	backend := j.server.Backend()
+	for range 2 {
+		tx := backend.BatchTx()
+		tx.LockOutsideApply()
+		tx.UnsafeDelete(schema.Meta, []byte("leasehold-absent"))
+		tx.Unlock()
+		backend.ForceCommit()
+	}
+	j.baseline = min(j.baseline, backend.SizeInUse())
 }
 
 // worthDefragmenting weighs the free bytes in the file against the pause, which stops all requests.

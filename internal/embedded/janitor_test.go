@@ -67,6 +67,25 @@ func TestFullStoreRecoversOnceThereIsRoom(t *testing.T) {
 	t.Parallel()
 	client := dial(t, start(t, embedded.Options{CompactEvery: 50 * time.Millisecond, QuotaBytes: 4 << 20}).Endpoint())
 	put(t, client, "kept", "v")
+	fill(t, client)
+	requireRecovery(t, client)
+	got, err := client.Get(t.Context(), "kept")
+	require.NoError(t, err)
+	require.Len(t, got.Kvs, 1)
+}
+
+func TestFullStoreRecoversWhenRoomIsMadeLater(t *testing.T) {
+	t.Parallel()
+	client := dial(t, start(t, embedded.Options{CompactEvery: 50 * time.Millisecond, QuotaBytes: 4 << 20}).Endpoint())
+	fill(t, client)
+	got, err := client.Get(t.Context(), "none")
+	require.NoError(t, err)
+	eventually(t, "no history is left to compact", func() bool { return compacted(t, client, got.Header.Revision-1) })
+	requireRecovery(t, client)
+}
+
+func fill(t *testing.T, client *clientv3.Client) {
+	t.Helper()
 	for i := 0; ; i++ {
 		_, err := client.Put(t.Context(), fmt.Sprint("bulk/", i), bulk[:50<<10])
 		if err != nil {
@@ -74,13 +93,14 @@ func TestFullStoreRecoversOnceThereIsRoom(t *testing.T) {
 			break
 		}
 	}
+}
+
+func requireRecovery(t *testing.T, client *clientv3.Client) {
+	t.Helper()
 	_, err := client.Delete(t.Context(), "bulk/", clientv3.WithPrefix())
 	require.NoError(t, err)
 	eventually(t, "writes are taken again", func() bool {
 		_, err := client.Put(t.Context(), "new", bulk)
 		return err == nil
 	})
-	got, err := client.Get(t.Context(), "kept")
-	require.NoError(t, err)
-	require.Len(t, got.Kvs, 1)
 }

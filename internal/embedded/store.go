@@ -99,15 +99,17 @@ func (s *Store) start(ctx context.Context, o Options) (err error) {
 	if s.socket, err = findSocket(s.layout); err != nil {
 		return err
 	}
-	if s.etcd, err = startEtcd(s.layout, o, s.advertised(), s.logs.wrap(o.Logger)); err != nil {
+	startIn := func(dir string) (*embed.Etcd, error) {
+		return startEtcd(s.layout, dir, o, s.advertised(), s.logs.wrap(o.Logger))
+	}
+	if err := s.layout.create(ctx, startIn); err != nil {
 		return err
 	}
-	select {
-	case <-s.etcd.Server.ReadyNotify():
-	case <-s.etcd.Server.StopNotify():
-		return errors.New("the embedded etcd stopped while it was starting")
-	case <-ctx.Done():
-		return fmt.Errorf("start the embedded etcd: %w", ctx.Err())
+	if s.etcd, err = startIn(s.layout.EtcdDir()); err != nil {
+		return err
+	}
+	if err := awaitReady(ctx, s.etcd); err != nil {
+		return err
 	}
 	local, err := s.socket.listen()
 	if err != nil {

@@ -99,10 +99,8 @@ func TestRefusals(t *testing.T) {
 	t.Parallel()
 	dir, other := t.TempDir(), t.TempDir()
 	store := start(t, embedded.Options{DataDir: dir, Listen: "localhost:0"})
-	shared, damaged := t.TempDir(), t.TempDir()
+	shared := t.TempDir()
 	require.NoError(t, os.Chmod(shared, 0o777|os.ModeSticky))
-	require.NoError(t, start(t, embedded.Options{DataDir: damaged}).Close())
-	require.NoError(t, os.WriteFile(filepath.Join(damaged, "etcd/member/snap/db"), []byte(strings.Repeat("junk", 9000)), 0o600))
 
 	for _, c := range []struct {
 		options embedded.Options
@@ -115,7 +113,6 @@ func TestRefusals(t *testing.T) {
 		{embedded.Options{DataDir: other, Listen: ":0", Private: true}, embedded.ErrBadListen, ":0"},
 		{embedded.Options{DataDir: filepath.Join(dir, "lock")}, embedded.ErrBadDataDir, "not a directory"},
 		{embedded.Options{DataDir: shared}, embedded.ErrBadDataDir, "shared"},
-		{embedded.Options{DataDir: damaged}, embedded.ErrBadDataDir, damaged},
 		{embedded.Options{}, embedded.ErrBadDataDir, "empty"},
 	} {
 		_, err := embedded.Start(t.Context(), c.options)
@@ -181,6 +178,16 @@ func TestCancelledStartFreesTheDirectory(t *testing.T) {
 		require.NoError(t, store.Close())
 	}
 	put(t, dial(t, start(t, o).Endpoint()), "k", "v")
+}
+
+func TestWhatAKilledFirstStartLeftIsDiscarded(t *testing.T) {
+	t.Parallel()
+	o := embedded.Options{DataDir: t.TempDir()}
+	wal := filepath.Join(o.DataDir, "etcd.new/member/wal")
+	require.NoError(t, os.MkdirAll(wal, 0o700))
+	require.NoError(t, os.WriteFile(filepath.Join(wal, "0000000000000000-0000000000000000.wal"), []byte("torn"), 0o600))
+	put(t, dial(t, start(t, o).Endpoint()), "k", "v")
+	require.NoDirExists(t, filepath.Join(o.DataDir, "etcd.new"))
 }
 
 func TestOpensARestoredSnapshot(t *testing.T) {
