@@ -83,7 +83,8 @@ func compare(b *testing.B, tenth, full func()) {
 }
 
 func nanoseconds(call func()) float64 {
-	const calls = 200
+	// A round is short, so that most are not interrupted on a busy machine.
+	const calls = 25
 	start := time.Now()
 	for range calls {
 		call()

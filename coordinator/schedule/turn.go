@@ -3,7 +3,6 @@ package schedule
 import (
 	"cmp"
 	"math"
-	"slices"
 )
 
 // turnStep is what one unit costs a tenant of weight 1. Half of it is still whole at the greatest weight.
@@ -39,7 +38,10 @@ func (b *Board) latestRival(d *Demand) (latest *Demand) {
 	contends := !b.within(sharedLevels, d, nil, held)
 	if contends {
 		// Otherwise a pool whose queue keeps running empty would start again from 0, and win every tie.
-		for _, p := range b.rivalPools(d, held) {
+		for _, p := range b.live {
+			if p.name == d.Pool {
+				continue
+			}
 			if rival, _ := b.front(p, d); later(rival) {
 				latest = rival
 			}
@@ -54,21 +56,10 @@ func (b *Board) latestRival(d *Demand) (latest *Demand) {
 	return latest
 }
 
-// rivalPools lists the other pools that want shared quotas now: those with a free slot or a hold.
-func (b *Board) rivalPools(d *Demand, held holds) []*pool {
-	rivals := slices.Clone(b.live)
-	for _, h := range held {
-		if h.upTo > tenantLevel && h.pool.liveAt == 0 && !slices.Contains(rivals[len(b.live):], h.pool) {
-			rivals = append(rivals, h.pool)
-		}
-	}
-	return slices.DeleteFunc(rivals, func(p *pool) bool { return p.name == d.Pool })
-}
-
-// leads reports whether a starving waiter has no earlier rival in its own line. Until then its turn
+// leads reports whether a starving waiter has no earlier rival ahead in its line. Until then its turn
 // may lie far ahead, and to follow it would put a newcomer behind that tenant's whole backlog.
 func (b *Board) leads(h hold) bool {
-	earlier := func(d *Demand) bool { return byArrival(d, h.waiter) }
+	earlier := func(d *Demand) bool { return byArrival(d, h.waiter) && byPriority(d, h.waiter) }
 	return b.rivalIn(h.tenant.line(h.pool.name), h.waiter, earlier) == nil
 }
 
