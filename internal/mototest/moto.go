@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -43,10 +42,6 @@ func Start(tb testing.TB) (endpoint string) {
 	cmd.Cancel = nil // Later cleanups may still need the server, so this one's own cleanup stops it.
 	cmd.Env = append(append(os.Environ(), Environ()...), "PYTHONUNBUFFERED=1", "MOTO_EC2_LOAD_DEFAULT_AMIS=false")
 	// The Go SDK takes an empty profile as none, whereas botocore looks for a profile of that name.
-	cmd.Env = slices.DeleteFunc(cmd.Env, func(entry string) bool {
-		return strings.HasPrefix(entry, "AWS_PROFILE=") || strings.HasPrefix(entry, "AWS_DEFAULT_PROFILE=")
-	})
-	// To Python's SDK, which moto loads, an empty profile is one that does not exist.
 	cmd.Env = slices.DeleteFunc(cmd.Env, func(entry string) bool {
 		return strings.HasPrefix(entry, "AWS_PROFILE=") || strings.HasPrefix(entry, "AWS_DEFAULT_PROFILE=")
 	})
