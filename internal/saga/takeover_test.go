@@ -1,0 +1,166 @@
+package saga_test
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/jonboulle/clockwork"
+	"github.com/stretchr/testify/require"
+
+	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/coordinator/provision"
+	"github.com/leasehold-dev/leasehold/freeze"
+	"github.com/leasehold-dev/leasehold/internal/record"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+var errUnavailable = errors.New("503 service unavailable")
+
+func TestALaunchWhoseReplyIsLostIsAdopted(t *testing.T) {
+	t.Parallel()
+	w, east := simple(t, nil)
+	east.with(func(f *faults) { f.lose = always(errUnavailable) })
+	info := w.reach(w.ask("ci", "job"), started)
+	require.Equal(t, []int{1, 1, 0}, []int{east.count("launch"), east.made(), info.FailedLaunches})
+}
+
+func TestALaunchThatIsNotFoundIsSentAgainUnderItsToken(t *testing.T) {
+	t.Parallel()
+	w, east := simple(t, nil)
+	east.with(func(f *faults) { f.lose, f.hidden = always(errUnavailable), true })
+	id := w.ask("ci", "job")
+	w.calls(east, "launch", 3)
+	east.with(func(f *faults) { f.lose = nil })
+	info := w.reach(id, started)
+	for n, s := range east.sent("job") {
+		require.Equal(t, []any{info.Run, n == 0}, []any{s.Run, s.First})
+	}
+	require.GreaterOrEqual(t, seconds(east.sent("job"))[1], 4)
+	require.Equal(t, 1, east.made())
+}
+
+func TestALaunchThatCannotBeSettledFreezesThePool(t *testing.T) {
+	t.Parallel()
+	w, east := simple(t, func(l *config.Launch) { l.SettleTimeout = span(time.Minute) })
+	east.with(func(f *faults) { f.lose, f.hidden = always(errUnavailable), true })
+	began := w.clock.Now()
+	require.Contains(t, w.failed(w.ask("ci", "job"), freeze.LifecycleFailure).Note, "neither refused nor found")
+	require.GreaterOrEqual(t, w.clock.Since(began), time.Minute)
+	require.Equal(t, 1, east.made())
+}
+
+func TestAFreezeNeitherResendsALaunchNorRunsOutItsTime(t *testing.T) {
+	t.Parallel()
+	w, east := simple(t, func(l *config.Launch) { l.SettleTimeout = span(time.Hour) })
+	east.with(func(f *faults) { f.refuse = always(errUnavailable) })
+	id := w.ask("ci", "job")
+	w.calls(east, "launch", 2)
+	w.await("the answer", func() bool { return w.stored(id).Step == record.StepUnsettled })
+	_, err := w.FreezeAll(t.Context(), freeze.Operator, "")
+	require.NoError(t, err)
+	w.await("the answer", func() bool { return w.stored(id).Step == record.StepUnsettled })
+	sends := east.count("launch")
+	east.with(func(f *faults) { f.refuse = nil })
+	w.calls(east, "observe", 2)
+	w.clock.Advance(2 * time.Hour)
+	w.calls(east, "observe", 3)
+	require.Equal(t, sends, east.count("launch"))
+	_, err = w.cluster.Operator(t).UnfreezeAll(t.Context())
+	require.NoError(t, err)
+	require.True(t, started(w.reach(id, func(i lease.Info) bool { return started(i) || over(i) })))
+}
+
+// pausedSender leaves a replica, whose clock stands still, about to send a launch to the cloud
+// "east". The world's replica is a second one.
+func pausedSender(t *testing.T, tries int) (w *world, id lease.ID, resume func()) {
+	t.Helper()
+	w = newWorld(t)
+	pool := w.pool("ci", 1, "east", "west")
+	pool.Launch.CallTimeout, pool.Launch.Tries, pool.Launch.OrphanScan = span(time.Hour), tries, never
+	pool.Launch.CapacityRetry = span(time.Second)
+	clock := w.clock
+	w.clock = clockwork.NewFakeClockAt(clock.Now().Add(-24 * time.Hour))
+	w.start(config.Config{Pools: []config.Pool{pool}})
+	gate, resume := w.hold(w.cloud("east"), "launch")
+	id = w.ask("ci", "job")
+	w.await("the launch", gate.passed)
+	w.clock = clock
+	w.Coordinator = w.replica(clock, w.launchers())
+	return w, id, resume
+}
+
+func (w *world) takeOver(id lease.ID) {
+	w.t.Helper()
+	stamp := w.stored(id).Stamp
+	w.every(10*time.Minute, "the takeover", func() bool { return w.stored(id).Stamp != stamp })
+}
+
+func TestATakeoverWaitsOutTheCallTimeoutOnItsOwnClock(t *testing.T) {
+	t.Parallel()
+	w, id, resume := pausedSender(t, 3)
+	east, run := w.cloud("east"), w.stored(id).Run
+	for range 59 {
+		w.clock.Advance(time.Minute)
+		time.Sleep(2 * time.Millisecond)
+	}
+	require.Equal(t, []int{1, 0}, []int{east.count("launch"), east.count("observe")})
+	w.takeOver(id)
+	require.Equal(t, run, w.reach(id, started).Run)
+	require.False(t, east.sent("job")[0].First)
+
+	resume()
+	w.await("the late send", func() bool { return len(east.sent("job")) == 2 })
+	w.calls(east, "observe", 5)
+	require.Equal(t, []int{1, 1}, []int{east.made(), east.alive()})
+}
+
+func TestATakenOverLaunchKeepsItsTokenThroughRefusals(t *testing.T) {
+	t.Parallel()
+	for _, refusal := range []error{provision.ErrNoCapacity, provision.ErrRefused} {
+		t.Run(refusal.Error(), func(t *testing.T) {
+			t.Parallel()
+			w, id, resume := pausedSender(t, 100)
+			east, run := w.cloud("east"), w.stored(id).Run
+			east.with(func(f *faults) {
+				f.refuse = func(l provision.Launch) error {
+					if l.First {
+						return nil
+					}
+					return refusal
+				}
+			})
+			w.takeOver(id)
+			w.until("more asks", func() bool { return len(east.sent("job")) >= 2 || w.cloud("west").made() > 0 })
+			require.Equal(t, errors.Is(refusal, provision.ErrRefused), w.info(id).FailedLaunches > 0)
+			resume()
+			require.Equal(t, run, w.reach(id, started).Run)
+			require.Equal(t, []int{1, 0}, []int{east.made(), w.cloud("west").count("launch")})
+		})
+	}
+}
+
+func TestATakenOverLaunchMovesOnOnceItsTokenIsClosed(t *testing.T) {
+	t.Parallel()
+	w, id, resume := pausedSender(t, 3)
+	east := w.cloud("east")
+	east.with(func(f *faults) { f.refuse, f.closesOnRefusal = always(provision.ErrRefused), true })
+	w.takeOver(id)
+	require.EqualValues(t, "west-0", w.reach(id, started).Worker)
+	resume()
+	w.await("the late send", func() bool { return len(east.sent("job")) == 2 })
+	require.Zero(t, east.made())
+}
+
+func TestAStaleSenderTerminatesItsLateWorker(t *testing.T) {
+	t.Parallel()
+	w, id, resume := pausedSender(t, 1)
+	east := w.cloud("east")
+	east.with(func(f *faults) { f.refuse = always(provision.ErrRefused) })
+	w.takeOver(id)
+	info, _ := w.retired(id)
+	require.Equal(t, lease.ReasonLaunchExhausted, info.Reason)
+	east.with(func(f *faults) { f.refuse = nil })
+	resume()
+	w.await("the late worker's end", func() bool { made, alive := east.workers(); return made == 1 && alive == 0 })
+}
