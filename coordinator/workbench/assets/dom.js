@@ -27,10 +27,10 @@ export function h(selector, ...rest) {
 export function patch(parent, ...children) {
   const wanted = children.flat(Infinity).map((child) => (child instanceof Description ? child : text(child)));
   const keyed = new Map([...parent.children].map((node) => [described.get(node)?.props.key, node]));
-  const keys = new Set(wanted.map((child) => child.props?.key));
+  const tags = new Map(wanted.map((child) => [child.props?.key, child.tag]));
   // Dropping first lets the rows that stay keep their place, since moving a node takes its focus away.
   for (const [key, node] of keyed) {
-    if (key !== undefined && !keys.has(key)) node.remove();
+    if (key !== undefined && tags.get(key) !== node.localName) node.remove();
   }
   let next = parent.firstChild;
   for (const child of wanted) {

@@ -1,0 +1,80 @@
+package workbench_test
+
+import (
+	"flag"
+	"fmt"
+	"regexp"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+var full = flag.Bool("full", false, "fill the large pool with 10,000 holders and 100,000 waiters")
+
+var thousands = regexp.MustCompile(`(\d)(\d{3})$`)
+
+func grouped(n int) string { return thousands.ReplaceAllString(fmt.Sprint(n), "$1,$2") }
+
+func TestALargePoolStaysSmallOnThePage(t *testing.T) {
+	t.Parallel()
+	holders, waiters := 500, 2100
+	if *full {
+		holders, waiters = 10_000, 100_000
+	}
+	s, _ := startSite(t, config.Config{Pools: []config.Pool{releasePool("big", 10_000)}, Quotas: []config.Quota{{Active: &holders}}})
+	needle := s.ask(lease.Request{Pool: "big", Job: "needle"})
+	s.askMany(holders+waiters-1, func(i int) lease.Request { return lease.Request{Pool: "big", Job: fmt.Sprintf("job-%d", i)} })
+
+	b := s.open("#/contract")
+	began := time.Now()
+	b.visit("#/pools/big")
+	b.awaitText("#slots header", grouped(holders)+" of 10,000 in use")
+	t.Logf("the pool was on show after %s", time.Since(began))
+	b.awaitText("#queue", grouped(waiters)+" waiting", "The first 50 of "+grouped(waiters))
+	// The events in reach are the last 2,000, all of which put a waiter in line.
+	b.awaitText("#charts", fmt.Sprintf("Queue depth now %s · peak %[1]s", grouped(waiters)))
+	b.awaitCount("#events tbody tr", 40)
+	assert.Less(t, eval[int](b, "document.querySelectorAll('*').length"), 2000)
+	b.inspect("large")
+
+	b.click("#queue button", "Show more")
+	b.awaitCount("#queue tbody tr", 100)
+	b.click("#slots .pager button", "Next")
+	b.awaitText("#slots .pager", "49–96 of 10,000")
+	b.click(".map", "")
+	b.awaitText(".tile", "#4900 ")
+	b.click("#slot-search", "")
+	b.press("needle")
+	b.awaitCount(".tile", 1)
+
+	began = time.Now()
+	s.must(s.Release(t.Context(), needle.ID, s.secret, ""))
+	b.awaitText("#slots", "No slot matches")
+	t.Logf("a release was on show after %s", time.Since(began))
+}
+
+// The charts count backwards from the present, so they must also be right when a lease's earlier
+// events are out of reach.
+func TestThePastIsWorkedOutFromAPartOfTheEvents(t *testing.T) {
+	t.Parallel()
+	s, _ := startSite(t, config.Config{Pools: []config.Pool{releasePool("ci", 1)}})
+	type past struct{ Held, Queued, Waits []int }
+	got := eval[past](s.open(""), `import('./assets/history.js').then(({replay}) => {
+		const event = (second, lease, kind, state, more) => ({revision: second, at: new Date(1000 * second).toISOString(), lease, kind, state, ...more});
+		const past = replay({revision: 50, pool: {reopen: 'release', held: 2, queued: 1}, slots: []}, [
+			event(10, 'a', 'released', 'ended', {slot: 0}),
+			event(20, 'b', 'admitted', 'held', {slot: 0, waited: '1m30.5s'}),
+			event(30, 'c', 'withdrawn', 'ended'),
+			event(40, 'd', 'admitted', 'held', {slot: 1}),
+			event(50, 'e', 'queued', 'queued'),
+			event(60, 'after the snapshot', 'queued', 'queued'),
+		], 0, 70000);
+		const values = (points) => points.map((point) => point.value);
+		return {Held: values(past.held), Queued: values(past.queued), Waits: values(past.waits)};
+	})`)
+	assert.Equal(t, past{Held: []int{1, 0, 1, 2}, Queued: []int{2, 1, 0, 1}, Waits: []int{90_500, 0}}, got)
+}
