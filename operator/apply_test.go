@@ -1,0 +1,229 @@
+package operator_test
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/freeze"
+	"github.com/leasehold-dev/leasehold/integration"
+	"github.com/leasehold-dev/leasehold/internal/keys"
+	"github.com/leasehold-dev/leasehold/internal/record"
+	"github.com/leasehold-dev/leasehold/lease"
+	"github.com/leasehold-dev/leasehold/operator"
+)
+
+func (s *scene) version() *record.Version {
+	text, _ := s.get(keys.ConfigVersion)
+	version, err := record.Decode[record.Version]([]byte(text))
+	require.NoError(s, err)
+	return version
+}
+
+// requireStored reads the config afresh, and requires that no other parts are left.
+func (s *scene) requireStored(want config.Config) {
+	s.Helper()
+	got, stored, err := s.Operator(s).Config(s.Context())
+	require.NoError(s, err)
+	require.True(s, stored)
+	require.Equal(s, want.Digest(), got.Digest())
+	parts, err := s.etcd.Get(s.Context(), string(keys.ConfigParts), clientv3.WithPrefix(), clientv3.WithCountOnly())
+	require.NoError(s, err)
+	require.EqualValues(s, s.version().Parts, parts.Count)
+}
+
+func manyPools(n int) []config.Pool {
+	pools := make([]config.Pool, n)
+	for i := range pools {
+		pools[i] = releasePool(lease.PoolName(fmt.Sprintf("pool-%04d", i)), 1)
+	}
+	return pools
+}
+
+// largeConfig has about 300 bytes for each identity.
+func largeConfig(label string, identities int) config.Config {
+	cfg := config.Config{Pools: []config.Pool{releasePool("ci", 1)}}
+	for i := range identities {
+		name := fmt.Sprint(label, strings.Repeat("x", 110), i)
+		cfg.Identities = append(cfg.Identities, config.Identity{Name: lease.Actor(name), TokenSHA256: lease.DigestOf([]byte(name)), Grants: []config.Grant{config.GrantRead}})
+	}
+	return cfg
+}
+
+func TestApplyOpensPoolsAndAnUnchangedConfigWritesNothing(t *testing.T) {
+	s := newScene(t)
+	_, stored, err := s.op.Config(t.Context())
+	require.NoError(t, err)
+	require.False(t, stored)
+	cfg, empty := config.Config{Pools: []config.Pool{releasePool("ci", 1)}}, s.revision()
+
+	would, err := s.op.Apply(t.Context(), cfg, operator.ApplyOptions{DryRun: true})
+	require.NoError(t, err)
+	require.True(t, would.Changed)
+	require.ErrorIs(t, s.apply(config.Pool{Name: "ci", Slots: -1}), lease.ErrInvalid)
+	require.Equal(t, empty, s.revision())
+
+	require.NoError(t, s.apply(cfg.Pools...))
+	s.requireStored(cfg)
+	s.hold("ci")
+	mark, before := s.version().Installation, s.revision()
+	require.NoError(t, lease.CheckName("mark", mark))
+	again, err := s.op.Apply(t.Context(), cfg.WithDefaults(), operator.ApplyOptions{})
+	require.NoError(t, err)
+	require.False(t, again.Changed)
+	require.Equal(t, before, s.revision())
+
+	_, permit := s.get(keys.Permit("ci"))
+	require.NoError(t, s.apply(releasePool("ci", 2), releasePool("gpu", 1)))
+	s.hold("ci")
+	s.hold("gpu")
+	_, permitNow := s.get(keys.Permit("ci"))
+	require.Equal(t, permit, permitNow)
+	require.Equal(t, mark, s.version().Installation)
+	require.Len(t, s.events(lease.EventConfigApplied), 4, "two configs and two new pools")
+	require.Empty(t, s.events(lease.EventFrozen))
+}
+
+func TestAServedConfigNeverUndoesAnApply(t *testing.T) {
+	s := newScene(t, releasePool("ci", 1))
+	serve := func(slots int) bool {
+		applied, err := s.op.Apply(t.Context(), config.Config{Pools: []config.Pool{releasePool("ci", slots)}}, operator.ApplyOptions{Served: true})
+		require.NoError(t, err)
+		return applied.Changed
+	}
+	require.False(t, serve(1))
+	require.NoError(t, s.apply(releasePool("ci", 5)))
+	require.False(t, serve(1))
+	s.requireStored(config.Config{Pools: []config.Pool{releasePool("ci", 5)}})
+	require.True(t, serve(2))
+}
+
+func TestApplyAtTheLimits(t *testing.T) {
+	s := newScene(t)
+	s.replica()
+	cfg := largeConfig("a", 15_000)
+	cfg.Pools = manyPools(lease.MaxPools)
+	_, err := s.op.Apply(t.Context(), cfg, operator.ApplyOptions{})
+	require.NoError(t, err)
+	require.Greater(t, s.version().Parts, 16, "more than 4 MiB")
+	s.hold("pool-0999")
+	require.NoError(t, s.apply(cfg.Pools[999]))
+	s.requireStored(config.Config{Pools: cfg.Pools[999:]})
+}
+
+func TestAnApplyWhosePartsAnotherDeletedStagesThemAgain(t *testing.T) {
+	s := newScene(t, releasePool("ci", 1))
+	large := largeConfig("a", 2000)
+	s.before(keys.ConfigVersion, func() {
+		_, err := s.etcd.Delete(t.Context(), string(keys.ConfigParts), clientv3.WithPrefix())
+		assert.NoError(t, err)
+	})
+	_, err := s.op.Apply(t.Context(), large, operator.ApplyOptions{})
+	require.NoError(t, err)
+	s.requireStored(large)
+}
+
+func TestOfConcurrentAppliesOneWinsWhole(t *testing.T) {
+	s := newScene(t)
+	configs := map[lease.Digest]config.Config{}
+	var applying sync.WaitGroup
+	for _, label := range []string{"a", "b", "c"} {
+		cfg, op := largeConfig(label, 1500), s.Operator(t)
+		configs[cfg.Digest()] = cfg
+		applying.Go(func() {
+			_, err := op.Apply(t.Context(), cfg, operator.ApplyOptions{})
+			assert.NoError(t, err)
+		})
+	}
+	applying.Wait()
+	s.requireStored(configs[s.version().Digest])
+	s.hold("ci")
+}
+
+func TestApplyStrandsNoLeaseAndDropsNoFreeze(t *testing.T) {
+	proof, other := integration.NewKeys(t).Pool("ci", 1), releasePool("other", 1)
+	placed, provisioned := releasePool("other", 1), proof
+	placed.Placement = config.PlaceWorkers
+	provisioned.Provisioners, provisioned.Signer = []config.Provisioner{{Type: config.Custom}}, config.Signer{KMSKey: "alias/test"}
+	s := newScene(t, proof, other, releasePool("idle", 1))
+	s.hold("ci")
+	s.hold("other")
+	s.freeze("idle", freeze.Operator)
+	before, idle := s.revision(), releasePool("idle", 1)
+	require.ErrorContains(t, s.apply(other, idle), "pool ci has leases and cannot be removed")
+	require.ErrorContains(t, s.apply(proof, other), "pool idle is frozen and cannot be removed")
+	require.ErrorContains(t, s.apply(releasePool("ci", 1), other, idle, releasePool("new", 1)), "reopen cannot change")
+	require.ErrorContains(t, s.apply(proof, placed, idle), "placement cannot change")
+	require.ErrorContains(t, s.apply(provisioned, other, idle), "whether it has provisioners cannot change")
+	require.Equal(t, before, s.revision())
+
+	require.NoError(t, s.apply(proof, other, releasePool("idle", 9)))
+	require.False(t, s.open("idle"))
+}
+
+func TestTheRefusalsHoldAtTheSwitch(t *testing.T) {
+	for _, pools := range []int{2, 60} {
+		t.Run(fmt.Sprint(pools, " pools"), func(t *testing.T) {
+			all := manyPools(pools)
+			s, last := newScene(t, all...), all[pools-1].Name
+			s.replica()
+			s.before(keys.ConfigVersion, func() {
+				_, err := s.ask(last)
+				assert.NoError(t, err)
+			})
+			require.ErrorContains(t, s.apply(all[0]), "has leases and cannot be removed")
+			s.requireStored(config.Config{Pools: all})
+		})
+	}
+}
+
+func TestApplyNeverOpensAGateThatWasClosed(t *testing.T) {
+	s := newScene(t, releasePool("ci", 1), releasePool("old", 1))
+	require.NoError(t, s.apply(releasePool("ci", 1)))
+	resume := s.stopAll()
+	for _, pool := range []lease.PoolName{"old", keys.All} {
+		s.delete(keys.Freeze(pool))
+		s.delete(keys.Permit(pool))
+	}
+	s.delete(keys.ConfigVersion)
+	s.put(keys.Freeze("unborn"), "not yet")
+	resume()
+	require.NoError(t, s.apply(releasePool("ci", 1), releasePool("old", 1), releasePool("unborn", 1), releasePool("new", 1)))
+	for pool, open := range map[lease.PoolName]bool{"ci": true, "new": true, "old": false, "unborn": false, keys.All: false} {
+		assert.Equal(t, open, s.open(pool), pool)
+	}
+	s.reconcile("unborn", operator.ReconcileOptions{})
+	s.unfreeze("unborn")
+}
+
+func TestApplyRepairsAConfigThatCannotBeRead(t *testing.T) {
+	s := newScene(t, releasePool("ci", 2), releasePool("gpu", 1))
+	s.hold("ci")
+	mark, resume := s.version().Installation, s.stopAll()
+	s.put(keys.ConfigVersion, "junk")
+	resume()
+	_, _, err := s.op.Config(t.Context())
+	require.Equal(t, lease.CodeConfig, lease.CodeOf(err))
+	require.ErrorContains(t, s.apply(releasePool("gpu", 1)), "pool ci has leases and cannot be removed")
+	require.ErrorContains(t, s.apply(integration.NewKeys(t).Pool("ci", 2)), "reopen cannot change")
+
+	applied, err := s.op.Apply(t.Context(), config.Config{Pools: []config.Pool{releasePool("ci", 2)}}, operator.ApplyOptions{})
+	require.NoError(t, err)
+	require.True(t, applied.Repaired)
+	require.Equal(t, mark, s.version().Installation)
+	s.hold("ci")
+}
+
+func TestApplyLeavesANewerFormatAlone(t *testing.T) {
+	s := newScene(t, releasePool("ci", 1))
+	s.put(keys.ConfigVersion, fmt.Sprintf(`{"format":%d}`, record.Format+1))
+	before := s.revision()
+	require.ErrorContains(t, s.apply(releasePool("ci", 2), releasePool("new", 1)), "upgrade Leasehold")
+	require.Equal(t, before, s.revision())
+}
