@@ -95,7 +95,7 @@ type Workers struct {
 	CircuitCooldown lease.Duration `json:"circuit_cooldown,omitempty"`
 }
 
-// Any, as the tenant or the workspace of a quota, stands for each one that no other quota names.
+// Any stands for each tenant, or each workspace, that no other quota names.
 const Any = "*"
 
 // Quota limits use across all pools. It is the platform's when it names nothing. Otherwise it

@@ -173,5 +173,5 @@ func show(v reflect.Value) string {
 	case []string:
 		return fmt.Sprintf("%q", value)
 	}
-	return cmp.Or(escaped(fmt.Sprint(v.Interface())), unset)
+	return cmp.Or(oneLine(fmt.Sprint(v.Interface())), unset)
 }

@@ -70,7 +70,7 @@ func fileError(name string, err error) error {
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failed.Err
 	}
-	problem := Problem{Message: err.Error()}
+	problem := Problem{Message: oneLine(err.Error())}
 	if syntax, ok := errors.AsType[*document.Error](err); ok {
 		problem.Line = syntax.Line
 	}

@@ -230,6 +230,8 @@ func TestMessagesNameTheLineAndTheCause(t *testing.T) {
 		full + "quotas: [{tenant: \"\"}]\n":     "f.yaml:5: quotas[0].tenant has no value",
 		full + "    \"\\e[2J\": 1\n":            `f.yaml:5: pools[0]."\x1b[2J" is an unknown key`,
 
+		"readiness:\n  runbook: >-\n    a\n\n\n  alerts: \"b\n    c\"\n\n# d\npools: []\nmod: x\n": "f.yaml:11: mod is an unknown key",
+
 		full + "    provisioners: [{type: exec, command: make test}]\n": "f.yaml:5: pools[0].provisioners[0].command must be a list of words",
 	} {
 		_, err := parse(text)

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/leasehold-dev/leasehold/lease"
 	"github.com/leasehold-dev/leasehold/verify"
@@ -102,7 +103,7 @@ func (d *decoder) publicKey(at path, text string) verify.PublicKey {
 		key, err = verify.ReadPublicKey(file)
 	}
 	if err != nil {
-		d.add(at, "cannot be used: %s", escaped(err.Error()))
+		d.add(at, "cannot be used: %s", oneLine(err.Error()))
 		return key
 	}
 	d.keys[text] = key
@@ -119,9 +120,13 @@ func printable(key string) string {
 	return strconv.Quote(key[:min(len(key), longest)])
 }
 
-// escaped keeps a message on one line of a bounded length.
-func escaped(text string) string {
+// oneLine bounds a text, and replaces what would break a line or steer a terminal.
+func oneLine(text string) string {
 	const longest = 1000
-	quoted := strconv.QuoteToGraphic(text[:min(len(text), longest)])
-	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
+	return strings.Map(func(r rune) rune {
+		if unicode.IsGraphic(r) {
+			return r
+		}
+		return unicode.ReplacementChar
+	}, text[:min(len(text), longest)])
 }

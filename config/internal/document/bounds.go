@@ -79,7 +79,7 @@ func checkTokens(tokens token.Tokens) error {
 		case len(o.blocks)+o.flow > maxDepth:
 			return tooDeep(line)
 		case o.empties > maxEmpties:
-			return errorAt(line, "the file has more than the limit of %d keys and entries with no value", maxEmpties)
+			return errorAt(line, "the file has more than the limit of %d list entries with no value", maxEmpties)
 		case o.documents > maxDocuments:
 			return errorAt(line, "the file has many documents, and a config is one")
 		}

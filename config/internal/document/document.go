@@ -63,7 +63,7 @@ func Parse(text string) (root *Node, err error) {
 	if err := checkText(text); err != nil {
 		return nil, err
 	}
-	// The parser indexes past its tokens on some broken input.
+	// Whatever the library makes of broken text, the caller gets an error.
 	defer func() {
 		if recover() != nil {
 			root, err = nil, errorAt(0, "this is not valid YAML or JSON")
