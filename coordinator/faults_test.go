@@ -197,8 +197,8 @@ func TestDriftFreezesItsPoolAndStillCounts(t *testing.T) {
 				if !watched {
 					c = cluster.Open(t, coordinator.Options{})
 				}
-				refusal(t, c, lease.Request{Pool: "p", Job: "b"}, lease.ErrFrozen, lease.ReasonPoolFrozen)
 				require.Equal(t, freeze.LedgerDrift, awaitPool(t, c, "p", isFrozen).FreezeReason)
+				refusal(t, c, lease.Request{Pool: "p", Job: "b"}, lease.ErrFrozen, lease.ReasonPoolFrozen)
 				hold(t, c, "q", "a")
 				require.Equal(t, lease.ReasonPlatformQuota, queue(t, c, "q", "b").Reason)
 			})

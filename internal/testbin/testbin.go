@@ -41,6 +41,9 @@ func Leasehold(tb testing.TB) string { tb.Helper(); return must(tb, leasehold) }
 // Etcd returns the path of the etcd server.
 func Etcd(tb testing.TB) string { tb.Helper(); return must(tb, etcd) }
 
+// BuildEtcd is [Etcd] for a program that is not a test.
+func BuildEtcd() (string, error) { return etcd() }
+
 // Etcdctl returns the path of etcdctl.
 func Etcdctl(tb testing.TB) string { tb.Helper(); return must(tb, etcdctl) }
 

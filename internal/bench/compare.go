@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"slices"
+)
+
+const (
+	clients = 256
+	slots   = 512
+)
+
+// comparison is one row of the report: a figure that is worked out round by round.
+type comparison struct {
+	name   string
+	what   string
+	target target
+	of     []contender
+	figure func(s []sample) float64
+}
+
+func throughput(s []sample) float64 { return s[0].perSecond / max(s[1].perSecond, 1) }
+
+// smallestShare is the least that one of three replicas got, as a part of an even share.
+func smallestShare(s []sample) float64 {
+	cycles, total := make([]float64, 3), 0.0
+	for client, n := range s[0].byClient {
+		cycles[client%3] += float64(n)
+		total += float64(n)
+	}
+	return 3 * slices.Min(cycles) / max(total, 1)
+}
+
+func (b *bench) comparisons(keys *signers) []comparison {
+	library := load{slots: slots}.contender("leasehold", clients)
+	replicas := load{slots: slots, replicas: 3}.contender("leasehold, 3 replicas", clients)
+	proof := load{slots: slots, signers: keys}.contender("leasehold, proof pool", clients)
+	pair := func(a, b contender) []contender { return []contender{a, b} }
+	return []comparison{
+		{"mutex", "256 clients, against Mutexes that nobody contends for", atLeast(1), pair(library, mutexes("mutex", clients, clients)), throughput},
+		{"textbook", "256 clients, against the textbook design", atLeast(3), pair(library, textbookDesign("textbook", clients, slots, 0)), throughput},
+		{"counter", "256 clients, against the textbook design with a quota counter", atLeast(100), pair(library, textbookDesign("textbook with counter", clients, slots, slots)), throughput},
+		{"replicas", "256 clients over 3 replicas, against one", atLeast(0.6), pair(replicas, library), throughput},
+		{"replicas-share", "the smallest share of those replicas, against an even one", atLeast(0.5), []contender{replicas}, smallestShare},
+		{"contended", "64 clients on 2 slots, against two Mutexes", atLeast(1.5), pair(load{slots: 2}.contender("leasehold, 2 slots", 64), mutexes("two mutexes", 64, 2)), throughput},
+		{
+			"latency", "1 client's median cycle, against a Mutex's", atMost(2.5), pair(load{slots: slots}.contender("leasehold, 1 client", 1), mutexes("mutex, 1 client", 1, 1)),
+			func(s []sample) float64 { return float64(s[0].median) / float64(max(s[1].median, 1)) },
+		},
+		{"http", "256 clients over HTTP, against the library", atLeast(0.5), pair(load{slots: slots, overHTTP: true}.contender("leasehold over HTTP", clients), library), throughput},
+		{"proof", "a proof pool with ES256, against a release pool (or the next row)", atLeast(0.5), pair(proof, library), throughput},
+		{"proof-ceiling", "a proof pool, against its signatures alone (or the row before)", atLeast(0.8), pair(proof, keys.ceiling("signatures alone", clients)), throughput},
+		{"renewals", "beside 10,000 holders that renew every 10 s, against none", atLeast(0.75), pair(load{slots: slots, holders: 10_000 / b.shrink}.contender("leasehold, 10,000 holders", clients), library), throughput},
+	}
+}
+
+// compare runs each contender once a round, so that a slow minute weighs on both sides of a ratio.
+func (b *bench) compare(ctx context.Context) error {
+	keys, err := newSigners()
+	if err != nil {
+		return err
+	}
+	rows := slices.DeleteFunc(b.comparisons(keys), func(c comparison) bool { return !b.wants(c.name) })
+	figures := make([][]float64, len(rows))
+	for range b.rounds {
+		round := map[string]sample{}
+		for i, row := range rows {
+			samples := make([]sample, len(row.of))
+			for j, c := range row.of {
+				if _, done := round[c.name]; !done {
+					if round[c.name], err = b.measure(ctx, c); err != nil {
+						return err
+					}
+					b.report.addRun(c.name, round[c.name])
+				}
+				samples[j] = round[c.name]
+			}
+			figures[i] = append(figures[i], row.figure(samples))
+		}
+	}
+	for i, row := range rows {
+		b.report.add(row.name, row.what, row.target, figures[i]...)
+	}
+	return nil
+}

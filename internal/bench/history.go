@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/leasehold-dev/leasehold/internal/store"
+)
+
+// idle counts etcd's revisions while a replica has nothing to do, after it had something.
+func (b *bench) idle(ctx context.Context) (err error) {
+	if !b.wants("idle") {
+		return nil
+	}
+	var undo stack
+	defer func() { err = errors.Join(err, undo.unwind()) }()
+	if err := b.etcd.wipe(ctx); err != nil {
+		return err
+	}
+	once, err := load{slots: slots, replicas: 3}.start(ctx, b.etcd, &undo)
+	if err != nil {
+		return err
+	}
+	if err := once(ctx, 0); err != nil {
+		return err
+	}
+	before, first := b.etcd.revision(ctx)
+	store.Pause(ctx, time.Duration(b.rounds)*b.duration)
+	after, second := b.etcd.revision(ctx)
+	b.report.add("idle", "writes to etcd by 3 idle replicas", atMost(0), float64(after-before))
+	return errors.Join(first, second)
+}
+
+// history compares a store that holds a million ended leases with an empty one. The second etcd lets
+// the two take turns, round by round.
+func (b *bench) history(ctx context.Context) (err error) {
+	if !b.wants("history") {
+		return nil
+	}
+	full := *b
+	if full.etcd, err = startEtcd(ctx); err != nil {
+		return err
+	}
+	defer full.etcd.stop()
+	var undo stack
+	defer func() { err = errors.Join(err, undo.unwind()) }()
+	library := load{slots: slots}
+	once, err := library.start(ctx, full.etcd, &undo)
+	if err != nil {
+		return err
+	}
+	if err := full.fill(ctx, once); err != nil {
+		return err
+	}
+	var ratios []float64
+	for range b.rounds {
+		empty, first := b.measure(ctx, library.contender("leasehold", clients))
+		filled, second := full.drive(ctx, "leasehold, a million ended", clients, once)
+		if err := errors.Join(first, second); err != nil {
+			return err
+		}
+		ratios = append(ratios, filled.perSecond/max(empty.perSecond, 1))
+	}
+	b.report.add("history", "with a million ended leases, against none", atLeast(0.9), ratios...)
+	without, first := b.startReplica(ctx)
+	with, second := full.startReplica(ctx)
+	b.report.add("history-memory", "what they add to a replica's live heap, in MiB", atMost(0.5), with.LiveMiB-without.LiveMiB)
+	return errors.Join(first, second)
+}
+
+func (b *bench) fill(ctx context.Context, once cycle) error {
+	const steps = 10
+	step := max(1_000_000/b.shrink/steps, 1)
+	for i := range steps {
+		fmt.Fprintf(b.progress, "ending leases: %d\n", i*step)
+		if err := errors.Join(spread(step, func(i int) error { return once(ctx, i) }), b.etcd.compact(ctx)); err != nil {
+			return err
+		}
+	}
+	used, err := b.etcd.inUse(ctx)
+	b.report.add("history-bytes", "bytes in etcd for each ended lease, with its events and replay record", target{}, float64(used)/float64(steps*step))
+	return err
+}
