@@ -196,7 +196,7 @@ func (r *reconciliation) list(report Report, holders []lease.Info) {
 			r.add(finding)
 		}
 	}
-	const subject, seen = "the open slots", "the store was restored, and workers may have been launched after its snapshot"
+	const subject, seen = "open slots", "the store was restored, and workers may have been launched after its snapshot"
 	switch {
 	case !restored(report.Freeze):
 	case r.config.Reopen == lease.ReopenRelease:

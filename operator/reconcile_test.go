@@ -156,7 +156,7 @@ func TestARestoredProofPoolNeedsAWordOnUnknownWorkers(t *testing.T) {
 	s := newScene(t, integration.NewKeys(t).Pool("ci", 2))
 	held := s.hold("ci")
 	s.freeze("ci", freeze.Restored)
-	require.Equal(t, map[string]operator.Standing{string(held.ID): operator.Counted, "the open slots": operator.Blocking},
+	require.Equal(t, map[string]operator.Standing{string(held.ID): operator.Counted, "open slots": operator.Blocking},
 		standings(s.reconcile("ci", operator.ReconcileOptions{})))
 	s.staysFrozen("ci", "left findings unresolved")
 	s.reconcile("ci", operator.ReconcileOptions{Attestation: "the cloud lists one worker"})

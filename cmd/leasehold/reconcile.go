@@ -12,6 +12,9 @@ import (
 	"github.com/leasehold-dev/leasehold/operator"
 )
 
+// blankWord stands for an attestation in the commands that a report suggests.
+const blankWord = "HOW YOU KNOW"
+
 type reconcileFlags struct {
 	options                  operator.ReconcileOptions
 	leases, receipts, proofs []string
@@ -49,7 +52,7 @@ that keep the pool frozen are not an error: the report ends with the command to 
 }
 
 func (f *reconcileFlags) reconcile(cmd *cobra.Command, args []string) (err error) {
-	if f.options.Attestation == "" && (len(f.leases) > 0 || cmd.Flags().Changed("attest")) {
+	if word := f.options.Attestation; word == blankWord || word == "" && (len(f.leases) > 0 || cmd.Flags().Changed("attest")) {
 		return usagef("say with --attest how you know that the worker is gone")
 	}
 	for _, id := range f.leases {
@@ -162,9 +165,9 @@ func (f *reconcileFlags) describeRemedies(p *page, report operator.Report) {
 		remedy("with evidence that a lease's worker is gone", "--receipt", "FILE", "--worker-proof", "FILE")
 	}
 	if at >= 0 {
-		remedy("on your word that a lease's worker is gone", "--lease", shellWord(report.Findings[at].Subject), "--attest", "'HOW YOU KNOW'")
+		remedy("on your word that a lease's worker is gone", "--lease", shellWord(report.Findings[at].Subject), "--attest", shellWord(blankWord))
 	}
 	if first(operator.FoundDrift, operator.FoundUnseen) >= 0 {
-		remedy("on your word that no unknown worker exists", "--attest", "'HOW YOU KNOW'")
+		remedy("on your word that no unknown worker exists", "--attest", shellWord(blankWord))
 	}
 }
