@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -57,13 +58,15 @@ func TestAReaderThatTakesNothingHoldsNobodyUpAndIsCutOff(t *testing.T) {
 	stuck := identity("stuck", config.GrantRead)
 	stuck.Limits.Streams = 1
 	s := start(t, onePool(1, stuck, identity("brisk", config.GrantRead)), func(s *site) {
-		s.api.SetTimeouts(0, 2*time.Second, 0, 0)
+		s.api.SetTimeouts(0, 5*time.Second, 0, 0)
+		var first sync.Once
 		s.http.Config.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
-			assert.NoError(t, conn.(*net.TCPConn).SetWriteBuffer(4096))
+			first.Do(func() { assert.NoError(t, conn.(*net.TCPConn).SetWriteBuffer(4096)) })
 			return ctx
 		}
 	})
-	s.stream("", as("stuck"))
+	neverLeaves := func(r *http.Request) { *r = *r.WithContext(t.Context()) }
+	s.stream("", as("stuck"), neverLeaves)
 	brisk := s.stream("?pool=ci", as("brisk"))
 
 	// JSON makes each of these notes six times as long, so together they are more than the sockets hold.
