@@ -1,0 +1,156 @@
+// Package audit replays a ledger one etcd revision at a time, and checks the safety rules at each.
+//
+// It imports nothing of Leasehold. It parses keys and values by itself, so that a mistake in the
+// code that wrote them is not repeated in the code that judges them.
+//
+// A [Ledger] has to see every revision from the empty store on. It takes any write of a freeze key
+// as a freeze, and any other write that did not come from Leasehold as a violation.
+package audit
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// Change is what one revision did to one key. A range delete is one change for each key that it hit.
+type Change struct {
+	Key     string `json:"key"`
+	Value   []byte `json:"value,omitempty"`
+	Deleted bool   `json:"deleted,omitempty"`
+}
+
+// Rule is a safety rule. It is an error, so that [errors.Is] tells which ones a revision broke.
+type Rule string
+
+// The rules.
+const (
+	// Format is that every value parses, and that every commit writes its pool's head.
+	Format Rule = "format"
+	// Limits is that no claim exceeds its pool's size or a quota, and no waiter a queue's limit.
+	Limits Rule = "limits"
+	// Frozen is that nothing is claimed, collected or launched in a frozen pool.
+	Frozen Rule = "frozen"
+	// Ownership is that slots and leases agree one to one, and that a lease's state only moves as it may.
+	Ownership Rule = "ownership"
+	// Generations is that a slot's generation rises by one when it reopens, and at no other time.
+	Generations Rule = "generations"
+	// Fences is that a lease's fence is the revision of its claim, so that fences only rise.
+	Fences Rule = "fences"
+	// Replays is that a plan and a job attempt are each held once.
+	Replays Rule = "replays"
+	// Evidence is that a proof slot reopens only on signatures that verify and match, or on an operator's word.
+	Evidence Rule = "evidence"
+	// Events is that each change has its event in the same revision, and that no event is overwritten.
+	Events Rule = "events"
+)
+
+// Error implements error.
+func (r Rule) Error() string { return string(r) }
+
+// Story is what the ledger has said of one lease.
+type Story struct {
+	Pool, Job string
+	Attempt   int
+	// State is the latest, and Reason why the lease ended.
+	State, Reason string
+	// Slot and Generation are those that it was held at. Fences has one more for each recovery.
+	Slot       int
+	Generation int64
+	Fences     []int64
+	// HeldAt and EndedAt are revisions, or 0.
+	HeldAt, EndedAt int64
+}
+
+// Freeze is one cause for which a pool was frozen. Pool is empty for all pools.
+type Freeze struct {
+	Revision           int64
+	Pool, Reason, Note string
+}
+
+// Ledger is the state that the revisions so far add up to. It is not safe for concurrent use.
+type Ledger struct {
+	revision int64
+	parts    map[string][]byte
+	config   settings
+	pools    map[string]*pool
+	stories  map[string]*Story
+	freezes  []Freeze
+	events   map[string]int
+	broken   []error
+}
+
+type pool struct {
+	name           string
+	freeze, permit int64
+	lastEvents     int64
+	slots          map[int]slot
+	leases         map[string]leaseValue
+	workers        map[string]bool
+	// used maps a replay key's name to the lease that used it up.
+	used map[string]string
+}
+
+func (p *pool) open() bool { return p.freeze != 0 && p.freeze == p.permit }
+
+// New returns the ledger of an empty store.
+func New() *Ledger {
+	return &Ledger{parts: map[string][]byte{}, pools: map[string]*pool{}, stories: map[string]*Story{}, events: map[string]int{}}
+}
+
+// Apply takes all the changes of the next revision, and returns every rule that they break.
+func (l *Ledger) Apply(revision int64, changes []Change) error {
+	previous := l.revision
+	l.revision, l.broken = revision, nil
+	l.check(revision > previous, Format, "it comes after revision %d", previous)
+	commits := l.sort(changes)
+	names := slices.Sorted(maps.Keys(commits))
+	// A gate that this revision opens counts as open. One that it closes is judged by the order of the events.
+	for _, name := range names {
+		commits[name].wasOpen = l.admits(name)
+	}
+	for _, name := range names {
+		l.moveGate(commits[name])
+	}
+	for _, name := range names {
+		l.commit(commits[name])
+	}
+	for _, name := range names {
+		l.checkLimits(commits[name])
+	}
+	return errors.Join(l.broken...)
+}
+
+// Story returns what is known of a lease, also after it has left the store.
+func (l *Ledger) Story(id string) (Story, bool) {
+	story, ok := l.stories[id]
+	if !ok {
+		return Story{}, false
+	}
+	return *story, true
+}
+
+// Freezes returns the cause of every freeze that left an event, oldest first.
+func (l *Ledger) Freezes() []Freeze { return slices.Clone(l.freezes) }
+
+// EventCounts returns how many events of each kind there were.
+func (l *Ledger) EventCounts() map[string]int { return maps.Clone(l.events) }
+
+func (l *Ledger) admits(name string) bool { return l.pool(name).open() && l.pool(allPools).open() }
+
+func (l *Ledger) pool(name string) *pool {
+	p := l.pools[name]
+	if p == nil {
+		p = &pool{name: name, slots: map[int]slot{}, leases: map[string]leaseValue{}, workers: map[string]bool{}, used: map[string]string{}}
+		l.pools[name] = p
+	}
+	return p
+}
+
+func (l *Ledger) check(ok bool, rule Rule, format string, args ...any) bool {
+	if !ok {
+		l.broken = append(l.broken, fmt.Errorf("%w: revision %d: %s", rule, l.revision, fmt.Sprintf(format, args...)))
+	}
+	return ok
+}

@@ -1,0 +1,215 @@
+package audit
+
+import (
+	"maps"
+	"slices"
+)
+
+// moves lists the states that a lease can be in one revision later. A revision may hold several steps.
+var moves = map[string][]string{
+	"":      {queued, held},
+	queued:  {queued, offered, held, ended},
+	offered: {queued, offered, held, failed, ended},
+	held:    {held, lapsed, failed, ended},
+	lapsed:  {held, lapsed, failed, ended},
+	failed:  {failed, ended},
+}
+
+func (l *Ledger) moveGate(c *commit) {
+	stamp := func(into *int64, written, deleted bool) {
+		if deleted {
+			*into = 0
+		} else if written {
+			*into = l.revision
+		}
+	}
+	stamp(&c.freeze, c.froze, c.freezeDeleted)
+	stamp(&c.permit, c.permitted, c.permitDenied)
+}
+
+func (l *Ledger) commit(c *commit) {
+	live := len(c.putSlots) + len(c.putLeases) + len(c.deletedLeases) + len(c.putWorkers) + len(c.sequences)
+	l.check(c.head || live == 0, Format, "pool %q changed without its head", c.name)
+	for _, id := range c.deletedLeases {
+		_, recorded := c.putEnded[id]
+		l.check(recorded, Ownership, "lease %s vanished without an ending", id)
+	}
+	for _, n := range slices.Sorted(maps.Keys(c.putSlots)) {
+		l.moveSlot(c, n)
+	}
+	for _, id := range slices.Sorted(maps.Keys(c.putEnded)) {
+		l.check(c.putEnded[id].State == ended && slices.Contains(c.deletedLeases, id), Ownership, "lease %s is both live and ended", id)
+		l.moveLease(c, id, c.putEnded[id])
+	}
+	for _, id := range slices.Sorted(maps.Keys(c.putLeases)) {
+		l.moveLease(c, id, c.putLeases[id])
+	}
+	l.checkPairs(c)
+	l.forgetReplays(c)
+	l.checkEvents(c)
+}
+
+func (l *Ledger) moveSlot(c *commit, n int) {
+	old, next := c.slots[n], c.putSlots[n]
+	next.revision = l.revision
+	c.slots[n] = next
+	from, to := old.Holder.Lease, next.Holder.Lease
+	l.check((next.State == "open") == (to == ""), Format, "slot %s/%d is %q with holder %q", c.name, n, next.State, to)
+	generation := old.Generation
+	if from != "" && from != to {
+		generation++
+		_, over := c.putEnded[from]
+		l.check(over || c.putLeases[from].State == queued, Ownership, "slot %s/%d was taken from lease %s, which goes on", c.name, n, from)
+		l.checkEvidence(c, from, old, next)
+	}
+	l.check(next.Generation == generation, Generations, "slot %s/%d went from generation %d to %d, and from holder %q to %q",
+		c.name, n, old.Generation, next.Generation, from, to)
+	if to != "" {
+		_, written := c.putLeases[to]
+		l.check(written, Ownership, "slot %s/%d was claimed for lease %s, which was not written", c.name, n, to)
+	}
+}
+
+func (l *Ledger) moveLease(c *commit, id string, next leaseValue) {
+	old, story := c.leases[id], l.stories[id]
+	if story == nil {
+		story = &Story{Pool: c.name, Job: next.Job, Attempt: next.Attempt}
+		l.stories[id] = story
+	}
+	l.check(slices.Contains(moves[story.State], next.State), Ownership, "lease %s went from %q to %q", id, story.State, next.State)
+	if next.State != story.State {
+		l.check(c.has(func(e event) bool {
+			return e.Lease == id && e.State == next.State || e.Lease == id && e.Kind == "offer_returned"
+		}),
+			Events, "lease %s became %s without an event", id, next.State)
+	}
+	if old.Claim == nil && next.Claim != nil && next.State != ended {
+		c.claims = append(c.claims, next)
+		l.checkAdmits(c, id, "claimed a slot")
+	}
+	if old.State == "" && next.State == queued {
+		c.waiters = append(c.waiters, next)
+	}
+	if next.Launch.Run != "" && next.Launch.Run != old.Launch.Run {
+		l.checkAdmits(c, id, "named a run")
+		l.check(c.has(func(e event) bool { return e.Lease == id }), Events, "lease %s named a run without an event", id)
+	}
+	admitted := c.has(func(e event) bool { return e.Lease == id && e.Kind == "admitted" })
+	if admitted || story.HeldAt == 0 && (next.State == held || next.State == lapsed) {
+		l.hold(c, id, story, next)
+	}
+	story.State = next.State
+	if next.State == ended {
+		story.Reason, story.EndedAt = next.Reason, l.revision
+		delete(c.leases, id)
+		l.check(old.Claim == nil || c.slots[old.Claim.Slot].Holder.Lease != id, Ownership, "lease %s ended and kept its slot", id)
+		return
+	}
+	c.leases[id] = next
+	l.checkFence(c, id, story, old, next)
+}
+
+// hold is the moment from which a worker may exist.
+func (l *Ledger) hold(c *commit, id string, story *Story, v leaseValue) {
+	if !l.check(story.HeldAt == 0 && v.Claim != nil, Ownership, "lease %s was admitted twice, or without a slot", id) {
+		return
+	}
+	story.HeldAt, story.Slot, story.Generation = l.revision, v.Claim.Slot, v.Claim.Generation
+	story.Fences = []int64{v.Claim.Fence}
+	if v.Claim.Fence == 0 {
+		story.Fences[0] = l.revision
+	}
+	l.checkAdmits(c, id, "was admitted")
+	for _, name := range slices.Compact([]string{v.attemptName(), v.planName()}) {
+		key := v.Tenant + "/" + v.Workspace + "/" + name
+		l.check(c.used[key] == "", Replays, "lease %s was admitted for %q, which lease %s has used up", id, key, c.used[key])
+		l.check(c.putReplays[key], Replays, "lease %s was admitted without a replay record for %q", id, key)
+		c.used[key] = id
+	}
+}
+
+// forgetReplays lets retention free a name, once its lease is over.
+func (l *Ledger) forgetReplays(c *commit) {
+	for _, key := range slices.Sorted(maps.Keys(c.putReplays)) {
+		if !c.putReplays[key] {
+			_, live := c.leases[c.used[key]]
+			l.check(!live, Replays, "the replay record %q was deleted while lease %s is live", key, c.used[key])
+			delete(c.used, key)
+		}
+	}
+}
+
+// checkFence relies on a stored fence of 0 standing for the revision of the write.
+func (l *Ledger) checkFence(c *commit, id string, story *Story, old, next leaseValue) {
+	if next.Claim == nil {
+		return
+	}
+	fence, claimed := next.Claim.Fence, c.slots[next.Claim.Slot].revision
+	if fence == 0 {
+		fence = l.revision
+	}
+	l.check(fence == claimed, Fences, "lease %s has fence %d, and its slot was claimed at %d", id, fence, claimed)
+	if old.Claim != nil && old.Secret != next.Secret {
+		l.check(fence == l.revision, Fences, "lease %s changed hands and kept fence %d", id, fence)
+		l.check(c.has(func(e event) bool { return e.Lease == id && e.Kind == "recovered" }), Events, "lease %s changed hands without an event", id)
+	}
+	if story.HeldAt != 0 && !slices.Contains(story.Fences, fence) {
+		story.Fences = append(story.Fences, fence)
+	}
+}
+
+func (l *Ledger) checkAdmits(c *commit, id, did string) {
+	froze := slices.IndexFunc(c.events, func(e event) bool { return e.Kind == "frozen" })
+	first := slices.IndexFunc(c.events, func(e event) bool { return e.Lease == id })
+	l.check(l.admits(c.name) || c.wasOpen && (froze < 0 || first < froze), Frozen, "lease %s %s in a frozen pool", id, did)
+}
+
+// checkPairs looks at the leases that were written. Those that lost a slot were seen by moveSlot.
+func (l *Ledger) checkPairs(c *commit) {
+	for _, id := range slices.Sorted(maps.Keys(c.putLeases)) {
+		v := c.putLeases[id]
+		if !l.check((v.Claim == nil) == (v.State == queued), Ownership, "lease %s is %s, and its claim disagrees", id, v.State) || v.Claim == nil {
+			continue
+		}
+		s := c.slots[v.Claim.Slot]
+		l.check(s.Holder.Lease == id, Ownership, "lease %s claims slot %d, whose holder is %q", id, v.Claim.Slot, s.Holder.Lease)
+		l.check(s.Generation == v.Claim.Generation, Generations, "lease %s has generation %d, and its slot %d", id, v.Claim.Generation, s.Generation)
+	}
+	for _, n := range slices.Sorted(maps.Keys(c.putSlots)) {
+		if id := c.putSlots[n].Holder.Lease; id != "" {
+			claim := c.leases[id].Claim
+			l.check(claim != nil && claim.Slot == n, Ownership, "slot %s/%d is held by lease %s, which does not claim it", c.name, n, id)
+		}
+	}
+}
+
+func (c *commit) has(match func(event) bool) bool { return slices.ContainsFunc(c.events, match) }
+
+func (c *commit) hasKind(kinds ...string) bool {
+	return c.has(func(e event) bool { return slices.Contains(kinds, e.Kind) })
+}
+
+func (l *Ledger) checkEvents(c *commit) {
+	for _, n := range c.sequences {
+		l.check(n == c.lastEvents+1, Events, "pool %q wrote events number %d after number %d", c.name, n, c.lastEvents)
+		c.lastEvents = n
+	}
+	for _, e := range c.events {
+		l.events[e.Kind]++
+		if e.Kind == "frozen" {
+			l.freezes = append(l.freezes, Freeze{Revision: l.revision, Pool: c.name, Reason: e.Reason, Note: e.Note})
+			l.check(c.froze && !c.open(), Events, "pool %q has the event of a freeze, and no freeze", c.name)
+		}
+		_, live := c.putLeases[e.Lease]
+		_, over := c.putEnded[e.Lease]
+		l.check(e.State == "" || live || over, Events, "lease %s has the event %q, and no change", e.Lease, e.Kind)
+	}
+	l.check(!c.head || !c.froze || c.hasKind("frozen", "unfrozen", "config_applied"), Events, "the gate of pool %q moved without an event", c.name)
+	l.check(!c.configured || c.hasKind("config_applied"), Events, "the config changed without an event")
+	for _, id := range slices.Sorted(maps.Keys(c.putWorkers)) {
+		if c.workers[id] != c.putWorkers[id] {
+			l.check(c.has(func(e event) bool { return e.Worker == id }), Events, "worker %s came or went without an event", id)
+		}
+		c.workers[id] = c.putWorkers[id]
+	}
+}

@@ -1,0 +1,172 @@
+package audit
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+const (
+	root     = "/leasehold/v1/"
+	allPools = ""
+)
+
+// The states of a lease. One that does not exist yet has the empty state.
+const (
+	queued  = "queued"
+	offered = "offered"
+	held    = "held"
+	lapsed  = "lapsed"
+	failed  = "failed"
+	ended   = "ended"
+)
+
+type slot struct {
+	State      string `json:"state"`
+	Generation int64  `json:"generation"`
+	Holder     struct {
+		Lease string `json:"lease"`
+	} `json:"holder"`
+	Receipt  string `json:"receipt_digest"`
+	revision int64
+}
+
+type leaseValue struct {
+	State       string `json:"state"`
+	Reason      string `json:"reason"`
+	Tenant      string `json:"tenant"`
+	Workspace   string `json:"workspace"`
+	Provider    string `json:"provider"`
+	Runtime     string `json:"runtime"`
+	Job         string `json:"job"`
+	Attempt     int    `json:"attempt"`
+	Plan        string `json:"plan"`
+	Units       int    `json:"units"`
+	Reopen      string `json:"reopen"`
+	Provisioned bool   `json:"provisioned"`
+	Secret      string `json:"holder_sha256"`
+	Worker      string `json:"worker"`
+	Claim       *struct {
+		Slot       int   `json:"slot"`
+		Generation int64 `json:"generation"`
+		Fence      int64 `json:"fence"`
+	} `json:"claim"`
+	Launch struct {
+		Run string `json:"run"`
+	} `json:"launch"`
+	Evidence struct {
+		Receipt     string `json:"receipt"`
+		WorkerProof string `json:"worker_proof"`
+	} `json:"evidence"`
+	Receipt string `json:"receipt_digest"`
+}
+
+func (v leaseValue) attemptName() string { return fmt.Sprintf("%s#%d", v.Job, v.Attempt) }
+func (v leaseValue) planName() string    { return cmp.Or(v.Plan, v.attemptName()) }
+
+type event struct {
+	Kind   string `json:"kind"`
+	By     string `json:"by"`
+	Reason string `json:"reason"`
+	Note   string `json:"note"`
+	Lease  string `json:"lease"`
+	State  string `json:"state"`
+	Worker string `json:"worker"`
+}
+
+// commit is one pool's part of a revision.
+type commit struct {
+	*pool
+	wasOpen                     bool
+	head, froze, permitted      bool
+	freezeDeleted, permitDenied bool
+	configured                  bool
+	putSlots                    map[int]slot
+	putLeases, putEnded         map[string]leaseValue
+	deletedLeases               []string
+	putWorkers                  map[string]bool
+	putReplays                  map[string]bool
+	sequences                   []int64
+	events                      []event
+	// claims and waiters are the leases that this revision gave a slot, or a new place in line.
+	claims, waiters []leaseValue
+}
+
+// sort takes the changes apart by pool, and puts a new config in force.
+func (l *Ledger) sort(changes []Change) map[string]*commit {
+	commits := map[string]*commit{}
+	of := func(name string) *commit {
+		if commits[name] == nil {
+			commits[name] = &commit{
+				pool: l.pool(name), putSlots: map[int]slot{}, putLeases: map[string]leaseValue{}, putEnded: map[string]leaseValue{},
+				putWorkers: map[string]bool{}, putReplays: map[string]bool{},
+			}
+		}
+		return commits[name]
+	}
+	var version *Change
+	for _, change := range changes {
+		path, ours := strings.CutPrefix(change.Key, root)
+		folder, rest, _ := strings.Cut(path, "/")
+		switch {
+		case !ours:
+		case path == "config/version":
+			version, of(allPools).configured = &change, true
+		case folder == "config" && change.Deleted:
+			delete(l.parts, rest)
+		case folder == "config":
+			l.parts[rest] = change.Value
+		case path == "events/head":
+			of(allPools).head = true
+		case folder == "heads":
+			of(rest).head = true
+		case folder == "permits":
+			_, name, _ := strings.Cut(rest, "/")
+			of(name).permitted, of(name).permitDenied = true, change.Deleted
+		case folder == "pools":
+			name, rest, _ := strings.Cut(rest, "/")
+			l.take(of(name), rest, change)
+		case folder == "freeze", folder == "events":
+			l.take(of(allPools), path, change)
+		}
+	}
+	if version != nil {
+		l.configure(*version)
+	}
+	return commits
+}
+
+func (l *Ledger) take(c *commit, path string, change Change) {
+	folder, name, _ := strings.Cut(path, "/")
+	switch {
+	case folder == "freeze":
+		c.froze, c.freezeDeleted = true, change.Deleted
+	case folder == "slots":
+		n, err := strconv.Atoi(name)
+		if l.check(err == nil && !change.Deleted, Format, "%s was deleted, or is no slot", change.Key) {
+			c.putSlots[n] = decode[slot](l, change)
+		}
+	case folder == "leases" && change.Deleted:
+		c.deletedLeases = append(c.deletedLeases, name)
+	case folder == "leases":
+		c.putLeases[name] = decode[leaseValue](l, change)
+	case folder == "ended" && !change.Deleted:
+		c.putEnded[name] = decode[leaseValue](l, change)
+	case folder == "workers":
+		c.putWorkers[name] = !change.Deleted
+	case folder == "replay":
+		c.putReplays[name] = !change.Deleted
+	case folder == "events" && !change.Deleted:
+		n, _ := strconv.ParseInt(name, 10, 64)
+		c.sequences = append(c.sequences, n)
+		c.events = append(c.events, decode[struct{ Events []event }](l, change).Events...)
+	}
+}
+
+func decode[T any](l *Ledger, change Change) (value T) {
+	err := json.Unmarshal(change.Value, &value)
+	l.check(err == nil, Format, "%s does not parse: %v", change.Key, err)
+	return value
+}
