@@ -172,7 +172,7 @@ func advice(err error, commandPath string) string {
 	case reason == lease.ReasonScopeRequired:
 		return "Give --tenant and --workspace."
 	case errors.Is(err, lease.ErrReplay):
-		return "A job attempt gets one slot at most. To run it again, give the next --attempt."
+		return "If this is a retry, give its number with --attempt."
 	case errors.Is(err, syscall.ECONNREFUSED) && errors.Is(err, lease.ErrUnavailable):
 		return "Start 'leasehold serve', or say where one is with --server or LEASEHOLD_SERVER."
 	case isUntrusted(err):

@@ -28,7 +28,7 @@ func addRequestFlags(cmd *cobra.Command) *requestFlags {
 	f, flags := &requestFlags{}, cmd.Flags()
 	r := &f.fields
 	flags.StringVar((*string)(&r.Pool), "pool", "default", "`name` of the pool")
-	flags.StringVar(&r.Job, "job", "", "`name` of the job; each attempt of it gets one slot at most, ever (default: a unique name)")
+	flags.StringVar(&r.Job, "job", "", "`name` of the job; each attempt of it gets one slot at most, also after it ended (default: a unique name)")
 	flags.IntVar(&r.Attempt, "attempt", 1, "attempt `number` of the job")
 	flags.StringVar(&r.Plan, "plan", "", "`name` of the plan, which also gets one slot at most (default: from job and attempt)")
 	addScopeFlags(cmd, &r.Tenant, &r.Workspace)

@@ -85,18 +85,20 @@ type job struct {
 	cmd  *cobra.Command
 	held *lease.Held
 	args []string
+	// signals has the first that came since the slot was granted.
+	signals chan os.Signal
 }
 
 // run returns the error that makes run exit as the command did, or the one that matters more.
 func (j *job) run(prover *prover) error {
 	// From here on no signal but SIGKILL may keep the slot from being given back.
-	signals := make(chan os.Signal, 1)
+	j.signals = make(chan os.Signal, 1)
 	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGPIPE} {
 		if !signal.Ignored(sig) {
-			signal.Notify(signals, sig)
+			signal.Notify(j.signals, sig)
 		}
 	}
-	defer signal.Stop(signals)
+	defer signal.Stop(j.signals)
 	ctx := context.WithoutCancel(j.cmd.Context())
 	if j.held.Info().Reopen == lease.ReopenProof {
 		return prover.run(ctx, j)
@@ -105,8 +107,11 @@ func (j *job) run(prover *prover) error {
 	if errors.Is(result, lease.ErrLost) {
 		return result // No replica answers, or the lease is over. Either way it needs no release.
 	}
-	if err := j.held.Finish(ctx, j.outcome(result)); err != nil {
-		progressf(j.cmd, "the slot was not released, and reopens within %s: %v", j.held.Info().TTL, err)
+	err := j.held.Finish(ctx, j.outcome(result))
+	if errors.Is(err, lease.ErrEnded) && time.Now().Before(j.held.Deadline()) {
+		return err // It was taken away since its last renewal, so the command may have overlapped another.
+	} else if err != nil {
+		progressf(j.cmd, "the slot was not released, so it is left to expire: %v", err)
 	}
 	return result
 }
@@ -136,6 +141,7 @@ func (j *job) execute(env ...string) (started bool, result error) {
 	if err != nil {
 		return false, err
 	}
+	j.passOnEarlySignal(process)
 	select {
 	case <-process.Done():
 	case <-j.held.Context().Done():
@@ -152,6 +158,15 @@ func (j *job) execute(env ...string) (started bool, result error) {
 		return true, exitQuietly(code)
 	}
 	return true, nil
+}
+
+// passOnEarlySignal delivers a signal that came while there was no command yet to pass it on to.
+func (j *job) passOnEarlySignal(process *child.Process) {
+	select {
+	case sig := <-j.signals:
+		_ = syscall.Kill(-process.PID(), sig.(syscall.Signal))
+	default:
+	}
 }
 
 // loss also looks at the clock, because a process that was suspended wakes before its timers fire.

@@ -51,7 +51,8 @@ func (f *proverFlags) load() (*prover, error) {
 }
 
 func (p *prover) run(ctx context.Context, j *job) error {
-	scratch, err := os.MkdirTemp("", "leasehold-scratch-")
+	// If this process is killed, the name tells whoever recovers the lease what to remove.
+	scratch, err := os.MkdirTemp("", "leasehold-"+string(j.held.ID())+"-")
 	if err != nil {
 		result := withExit(exitCannotRun, fmt.Errorf("cannot make the command's scratch directory: %w", err))
 		return graver(result, p.retire(ctx, j.held, launchNeverCreated))

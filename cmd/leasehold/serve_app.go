@@ -16,6 +16,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/leasehold-dev/leasehold/coordinator"
+	"github.com/leasehold-dev/leasehold/coordinator/provision/aws"
 	"github.com/leasehold-dev/leasehold/internal/embedded"
 	"github.com/leasehold-dev/leasehold/internal/metrics"
 	"github.com/leasehold-dev/leasehold/lease"
@@ -138,7 +139,7 @@ func dialStore(l *life, s *serveSettings, store *embedded.Store, log *zap.Logger
 func coordinatorOptions(l *life, s *serveSettings, plan *configPlan, listener *net.TCPListener, log *zap.Logger) (coordinator.Options, error) {
 	return coordinator.Options{
 		Name: replicaName(s.name, listener), Pools: namesOf[lease.PoolName](s.pools), SettleTimeout: s.settleTimeout,
-		Logger: log,
+		Logger: log, Launchers: aws.Launchers(),
 	}, plan.carryOut(l.ctx, log)
 }
 

@@ -110,6 +110,9 @@ func TestRunStopsAtOnceWhenItsLeaseIsTakenAway(t *testing.T) {
 	u.Run("reconcile", "default", "--lease="+id, "--attest=the host is being wiped")
 	refused(t, run.Wait(), 125, "its renewal was refused")
 	assert.False(t, isRunning(pid))
+
+	// This command ends before a renewal can tell run that the lease is gone.
+	refused(t, u.Try("run", "sh", "-c", `leasehold reconcile default --lease "$LEASEHOLD_LEASE" --attest gone`), 125, "has ended")
 }
 
 func TestRunOnATerminal(t *testing.T) {
