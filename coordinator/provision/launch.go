@@ -44,7 +44,7 @@ func (l Launch) Validate() error {
 	}
 	for name, value := range l.Params {
 		if len(value) > 0 && !json.Valid(value) {
-			err = cmp.Or(err, error(lease.Invalid("param %.64q is not JSON", name)))
+			err = cmp.Or(err, lease.Invalid("param %.64q is not JSON", name))
 		}
 	}
 	if err != nil {

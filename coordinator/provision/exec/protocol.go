@@ -87,7 +87,7 @@ func checkListing(entries []listed, owner provision.Owner) error {
 	}
 	var err error
 	for _, entry := range entries {
-		err = cmp.Or(err, entry.Owner.Validate())
+		err = cmp.Or(err, entry.Validate())
 		if entry.Owner == owner {
 			err = cmp.Or(err, checkResource(entry.Resource, owner))
 		}
