@@ -7,8 +7,9 @@
 #      leasehold-tls            the API's certificate, for the name of the Service
 #      leasehold-etcd-runtime   a client certificate for etcd's runtime role, and etcd's ca.crt
 #      leasehold-etcd-operator  the same for its operator role
-#    `leasehold roles` makes the roles. The replicas never get the operator's, so they cannot
-#    unfreeze a pool or change the config.
+#    `leasehold roles` makes the roles; grant each to the etcd user whose name is the common name of
+#    its certificate. The replicas never get the operator's, so they cannot unfreeze a pool or change
+#    the config.
 #
 # On a first install the replicas are not ready until the Job has stored the config. To change the
 # config, edit it here and apply this file again once the last Job is gone. Replicas need no restart.
