@@ -20,7 +20,8 @@ import (
 	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/leasehold-dev/leasehold/config"
-	"github.com/leasehold-dev/leasehold/freeze"
+	"github.com/leasehold-dev/leasehold/internal/commit"
+	"github.com/leasehold-dev/leasehold/internal/state"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -70,9 +71,9 @@ func TestAReaderThatTakesNothingHoldsNobodyUpAndIsCutOff(t *testing.T) {
 	brisk := s.stream("?pool=ci", as("brisk"))
 
 	// JSON makes each of these notes six times as long, so together they are more than the sockets hold.
-	for i := range 100 {
-		note := fmt.Sprint(i, strings.Repeat("<", 1000))
-		_, err := s.replica.Freeze(t.Context(), "ci", freeze.Operator, note)
+	for i := range 20 {
+		note := fmt.Sprint(i, strings.Repeat("<", 5000))
+		_, err := (*commit.Engine)(s.replica.Ledger()).Do(t.Context(), &state.Record{PoolName: "ci", Event: lease.Event{Kind: lease.EventProgress, Note: note}})
 		require.NoError(t, err)
 		for event := brisk.event(); event.Note != note; {
 			event = brisk.event()

@@ -84,15 +84,20 @@ func refusalOf(err error) *lease.Error {
 }
 
 func statusOf(refusal *lease.Error) int {
-	switch {
-	case refusal.Reason == lease.ReasonUnauthenticated:
+	switch refusal.Reason {
+	case lease.ReasonUnauthenticated:
 		return http.StatusUnauthorized
-	case refusal.Reason == lease.ReasonTooLarge:
+	case lease.ReasonTooLarge:
 		return http.StatusRequestEntityTooLarge
-	case refusal.Reason == lease.ReasonInternal:
+	case lease.ReasonInternal:
 		return http.StatusInternalServerError
+	default:
+		return statusOfKind(refusal.Kind)
 	}
-	switch refusal.Kind {
+}
+
+func statusOfKind(kind lease.Kind) int {
+	switch kind {
 	case lease.ErrInvalid:
 		return http.StatusUnprocessableEntity
 	case lease.ErrDenied:

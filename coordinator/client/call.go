@@ -98,7 +98,7 @@ func send[T any](ctx context.Context, c *Client, k call) (T, error) {
 	err := c.round(ctx, func(server string, patience time.Duration) *lease.Error {
 		ctx, cancel := context.WithTimeout(ctx, k.wait+patience)
 		defer cancel()
-		response, failure := c.open(ctx, server, k, wire.TypeJSON)
+		response, failure := c.open(ctx, server, k, wire.TypeJSON) //nolint:bodyclose // decode closes it.
 		if failure != nil {
 			return failure
 		}

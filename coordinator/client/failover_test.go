@@ -224,7 +224,9 @@ func (w flushed) FlushError() error {
 func TestFollowingTheLatestOfAQuietFilterDoesNotReplayHistory(t *testing.T) {
 	t.Parallel()
 	replica := integration.Start(t, onePool(2), 1).Replicas[0]
-	ask := func(name string) { assert.NoError(t, errorOf(replica.Ask(t.Context(), job(name), lease.NewSecret(), 0))) }
+	ask := func(name string) {
+		assert.NoError(t, errorOf(replica.Ask(t.Context(), job(name), lease.NewSecret(), 0)))
+	}
 	ask("long ago")
 	filter := lease.Filter{State: lease.StateHeld, Latest: true}
 	for range 21 {
