@@ -40,6 +40,7 @@ type Committer struct {
 	// facts are keys outside the mirror, as failed compares read them.
 	facts     map[keys.Key]store.Entry
 	conflicts int
+	pace      pace
 }
 
 // NewCommitter returns a committer for a mirror of the store.
@@ -83,7 +84,9 @@ func (c *Committer) Round(ctx context.Context, calls []*Call) Round {
 			c.lanes.clear(lane)
 			return Round{Left: append(taken, left...), Idle: !lane.solo, Due: a.due}
 		}
+		c.askForTurn(a)
 		sent := c.send(ctx, a)
+		c.pace.took = c.world.Now().Sub(a.started)
 		// The same calls go again at once. New ones could bring new keys to learn of, for ever.
 		if sent.outcome == Conflict && c.learn(a, sent.reply) {
 			c.world.Report(a.report(sent, c.world.Now()))

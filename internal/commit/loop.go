@@ -15,6 +15,7 @@ import (
 func (e *Engine) decide() {
 	defer close(e.landed)
 	for e.awaitEtcd(e.life) {
+		e.awaitTurn()
 		changed := e.mirror.Changed()
 		round := e.committer.Round(e.work, e.backlog.take())
 		e.backlog.putBack(round.Left)

@@ -32,6 +32,8 @@ const (
 	Pools         Key = Root + "pools/"
 	Reviews       Key = Root + "reviews/"
 	GlobalEvents  Key = Root + "events/"
+	// Turn is where a replica that keeps losing to others asks them to let it commit. It decides nothing.
+	Turn Key = GlobalEvents + "turn"
 )
 
 // Under returns the range of keys that start with prefix, which ends in a slash.

@@ -52,6 +52,8 @@ func Parse(key Key) Parsed {
 		return inPool(KindHead, rest, "")
 	case top == "config" && rest != "":
 		return Parsed{Kind: KindConfig}
+	case key == Turn:
+		return Parsed{}
 	case key == Head(All):
 		return Parsed{Kind: KindHead}
 	case key == Freeze(All):

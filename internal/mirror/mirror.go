@@ -31,6 +31,7 @@ type Mirror struct {
 
 	changed, configured signal
 	leases              leaseSignals
+	turns               turns
 }
 
 // New returns the mirror of an empty store. Timers run on now.
@@ -116,10 +117,20 @@ func (m *Mirror) ApplyOwn(plan *state.Plan, revision int64) {
 
 func (m *Mirror) apply(revision int64, changes []state.Change) {
 	m.state.Apply(revision, changes, m.now())
+	var turn []byte
 	for i := range changes {
-		if changes[i].Kind == keys.KindLease {
-			m.leases.fire(lease.ID(changes[i].Name))
+		switch c := &changes[i]; {
+		case c.Kind == keys.KindLease:
+			m.leases.fire(lease.ID(c.Name))
+		case c.Kind == keys.KindHead:
+			head, _ := m.state.Pool(c.Pool).Head()
+			m.turns.leave(head.By)
+		case c.Key == keys.Turn:
+			turn = c.Value
 		}
+	}
+	if turn != nil {
+		m.turns.join(turn)
 	}
 	m.publish()
 }

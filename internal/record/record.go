@@ -86,6 +86,17 @@ func (h *Head) check() error {
 	return require(h.Format >= 1 && h.Events >= 0 && h.Slots >= 0 && h.Slots <= lease.MaxSlots, "it is not a head")
 }
 
+// Turn is a replica's request to be the next to commit.
+type Turn struct {
+	Replica lease.Actor `json:"replica"`
+	// Pools are those that it needs to keep still. Empty is all.
+	Pools []lease.PoolName `json:"pools,omitempty"`
+	// Needs is how long the others should wait for it.
+	Needs lease.Duration `json:"needs"`
+}
+
+func (t *Turn) check() error { return require(t.Replica != "", "it names no replica") }
+
 // Events is the events of one commit in one pool.
 type Events struct {
 	Commit CommitID      `json:"commit"`

@@ -35,12 +35,16 @@ func (e *Etcd) Commit(ctx context.Context, txn Txn) (Reply, error) {
 	for i, guard := range txn.Guards {
 		compares[i] = compare(guard)
 	}
-	then := nest(txn.Writes, max(len(compares), len(txn.Otherwise)))
+	otherwise := gets(0, txn.Otherwise)
+	if txn.Instead != nil {
+		otherwise = append(otherwise, clientv3.OpPut(string(txn.Instead.Key), string(txn.Instead.Value)))
+	}
+	then := nest(txn.Writes, max(len(compares), len(otherwise)))
 	if len(then) == 0 {
 		// A Txn with nothing but compares can be answered from stale state.
 		then = gets(0, []keys.Key{keys.Root})
 	}
-	response, err := e.client.Txn(clientv3.WithRequireLeader(ctx)).If(compares...).Then(then...).Else(gets(0, txn.Otherwise)...).Commit()
+	response, err := e.client.Txn(clientv3.WithRequireLeader(ctx)).If(compares...).Then(then...).Else(otherwise...).Commit()
 	if err != nil {
 		return Reply{}, classify(err)
 	}

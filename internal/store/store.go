@@ -70,6 +70,8 @@ type Txn struct {
 	Guards    []Guard
 	Writes    []Write
 	Otherwise []keys.Key
+	// Instead, if not nil, is put when a guard fails.
+	Instead *Write
 }
 
 // Query asks for a range at a revision, or at the latest if that is 0.
