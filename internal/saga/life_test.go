@@ -257,6 +257,42 @@ func TestAReceiptThatCannotBeMadeFreezesThePool(t *testing.T) {
 	}
 }
 
+// slowSigner does something else before it signs.
+type slowSigner struct {
+	verify.Signer
+	first func()
+}
+
+func (s slowSigner) Sign(ctx context.Context, input []byte) ([]byte, error) {
+	s.first()
+	return s.Signer.Sign(ctx, input)
+}
+
+func TestAReceiptIsCheckedAgainstTheKeysPinnedWhenItIsStored(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	old, err := verify.GenerateKey(verify.EdDSA)
+	require.NoError(t, err)
+	before := w.pool("ci", 1, "east")
+	before.Signer, before.ReceiptKeys = config.Signer{KMSKey: "alias/old"}, []verify.PublicKey{old.Public()}
+	w.start(config.Config{Pools: []config.Pool{before}})
+	require.NoError(t, w.Close())
+	var signing atomic.Bool
+	rotated, done := context.WithCancel(t.Context())
+	defer done()
+	launchers := w.launchers()
+	launchers.Signer = func(context.Context, config.Signer) (verify.Signer, error) {
+		return slowSigner{old, func() { signing.Store(true); <-rotated.Done() }}, nil
+	}
+	w.Coordinator = w.replica(w.clock, launchers)
+	id := w.ask("ci", "job")
+	w.cloud("east").finish(w.reach(id, started).Run, 0)
+	w.until("the signing", signing.Load)
+	w.cluster.Apply(t, config.Config{Pools: []config.Pool{w.pool("ci", 1, "east")}})
+	done()
+	w.retired(id)
+}
+
 func TestStepsAreTraced(t *testing.T) {
 	recorder := tracetest.NewSpanRecorder()
 	provider := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(recorder))

@@ -144,11 +144,12 @@ func TestAPoolWhoseCleanUpFailsBacksOffAndHoldsUpNoOther(t *testing.T) {
 	})
 	x, y := w.reach(w.ask("x", "job"), started), w.reach(w.ask("y", "job"), started)
 	broken.finish(x.Run, 0)
+	finished := w.clock.Now()
 	w.calls(broken, "terminate", 6)
 	mu.Lock()
-	// A try is timed from when it began, which a slow machine can put well before the call.
-	require.Greater(t, tries[4].Sub(tries[0]), 40*time.Second)
+	fifth := tries[4]
 	mu.Unlock()
+	require.GreaterOrEqual(t, fifth.Sub(finished), (5+10+20+40-1)*time.Second)
 	events := w.events(x.ID)
 	require.True(t, strings.HasSuffix(events[len(events)-1].Note, "permission denied"))
 

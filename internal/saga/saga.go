@@ -99,18 +99,7 @@ func (s *Saga) look(ctx context.Context, st *state.State) {
 	}
 }
 
-// needsCrew also holds for a pool whose provisioners were removed while they had workers.
-func needsCrew(p *state.Pool) bool {
-	if p.Config() == nil || p.Config().Provisioned() {
-		return p.Config() != nil
-	}
-	for l := range p.Holders() {
-		if l.Provisioned {
-			return true
-		}
-	}
-	return false
-}
+func needsCrew(p *state.Pool) bool { return p.Config() != nil && p.Config().Provisioned() }
 
 // call bounds calls to a provisioner or a signer, by the real clock and by the engine's.
 func (s *Saga) call(ctx context.Context, k *kit) (context.Context, context.CancelFunc) {

@@ -1,14 +1,24 @@
 package saga_test
 
 import (
+	"bytes"
+	"context"
 	"errors"
+	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/jonboulle/clockwork"
 	"github.com/stretchr/testify/require"
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
 
 	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/coordinator"
 	"github.com/leasehold-dev/leasehold/coordinator/provision"
 	"github.com/leasehold-dev/leasehold/freeze"
 	"github.com/leasehold-dev/leasehold/internal/record"
@@ -69,6 +79,53 @@ func TestAFreezeNeitherResendsALaunchNorRunsOutItsTime(t *testing.T) {
 	_, err = w.cluster.Operator(t).UnfreezeAll(t.Context())
 	require.NoError(t, err)
 	require.True(t, started(w.reach(id, func(i lease.Info) bool { return started(i) || over(i) })))
+}
+
+// afterStoringALaunch replaces the replica with one that runs fault between etcd's commit of its
+// first launch and the reply.
+func (w *world) afterStoringALaunch(fault func() error) {
+	w.t.Helper()
+	require.NoError(w.t, w.Close())
+	var struck atomic.Bool
+	launches := func(op *etcdserverpb.RequestOp) bool {
+		return bytes.Contains(op.GetRequestPut().GetValue(), []byte(`"step":"sending"`))
+	}
+	intercept := func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+		err := invoke(ctx, method, request, reply, conn, options...)
+		txn, _ := request.(*etcdserverpb.TxnRequest)
+		if err == nil && slices.ContainsFunc(txn.GetSuccess(), launches) && !struck.Swap(true) {
+			return fault()
+		}
+		return err
+	}
+	client, err := clientv3.New(clientv3.Config{
+		Endpoints: w.cluster.Etcd.Endpoints(), Logger: zap.NewNop(), DialOptions: []grpc.DialOption{grpc.WithChainUnaryInterceptor(intercept)},
+	})
+	require.NoError(w.t, err)
+	w.Coordinator, err = coordinator.Open(w.t.Context(), client, coordinator.Options{Clock: w.clock, Launchers: w.launchers()})
+	require.NoError(w.t, err)
+	w.t.Cleanup(func() {
+		require.NoError(w.t, errors.Join(w.Close(), client.Close()))
+		require.True(w.t, struck.Load())
+	})
+}
+
+func TestASenderWhoseTimeRanOutWhileStoringDoesNotSend(t *testing.T) {
+	t.Parallel()
+	w, east := simple(t, func(l *config.Launch) { l.CallTimeout = span(time.Hour) })
+	w.afterStoringALaunch(func() error { w.clock.Advance(time.Hour); return nil })
+	w.reach(w.ask("ci", "job"), started)
+	require.Len(t, east.sent("job"), 1)
+	require.False(t, east.sent("job")[0].First, "only the resend may arrive")
+}
+
+func TestALaunchIsSentOnceWhenEtcdsReplyIsLost(t *testing.T) {
+	t.Parallel()
+	w, east := simple(t, nil)
+	w.afterStoringALaunch(func() error { return rpctypes.ErrGRPCTimeout })
+	w.reach(w.ask("ci", "job"), started)
+	require.Len(t, east.sent("job"), 1)
+	require.True(t, east.sent("job")[0].First)
 }
 
 // pausedSender leaves a replica, whose clock stands still, about to send a launch to the cloud
