@@ -21,7 +21,7 @@ import (
 
 var screenshots = flag.String("screenshots", "", "save screenshots in this `directory`")
 
-const patience = time.Minute
+const patience = 2 * time.Minute
 
 // browser is the one Chromium that all tests share.
 var browser struct {

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
 
 	"github.com/leasehold-dev/leasehold/config"
@@ -27,7 +28,8 @@ func TestALargePoolStaysSmallOnThePage(t *testing.T) {
 	}
 	s, _ := startSite(t, config.Config{Pools: []config.Pool{releasePool("big", 10_000)}, Quotas: []config.Quota{{Active: &holders}}})
 	needle := s.ask(lease.Request{Pool: "big", Job: "needle"})
-	s.askMany(holders+waiters-1, func(i int) lease.Request { return lease.Request{Pool: "big", Job: fmt.Sprintf("job-%d", i)} })
+	s.askMany(holders+waiters-2, func(i int) lease.Request { return lease.Request{Pool: "big", Job: fmt.Sprintf("job-%d", i)} })
+	s.ask(lease.Request{Pool: "big", Job: "far-back", Tenant: "zenith"})
 
 	b := s.open("#/contract")
 	began := time.Now()
@@ -43,10 +45,13 @@ func TestALargePoolStaysSmallOnThePage(t *testing.T) {
 
 	b.click("#queue button", "Show more")
 	b.awaitCount("#queue tbody tr", 100)
+	b.do(chromedp.Focus(chromedp.CSS("#queue select")))
+	b.press("z")
+	b.awaitText("#queue tbody tr", "1 far-back")
 	b.click("#slots .pager button", "Next")
-	b.awaitText("#slots .pager", "49–96 of 10,000")
+	b.awaitText("#slots .pager", "25–48 of 10,000")
 	b.click(".map", "")
-	b.awaitText(".tile", "#4900 ")
+	b.until("the middle of the pool is on show", func() bool { return regexp.MustCompile(`^#[45]\d{3} `).MatchString(b.text(".tile")) })
 	b.click("#slot-search", "")
 	b.press("needle")
 	b.awaitCount(".tile", 1)
@@ -62,7 +67,10 @@ func TestALargePoolStaysSmallOnThePage(t *testing.T) {
 func TestThePastIsWorkedOutFromAPartOfTheEvents(t *testing.T) {
 	t.Parallel()
 	s, _ := startSite(t, config.Config{Pools: []config.Pool{releasePool("ci", 1)}})
-	type past struct{ Held, Queued, Waits []int }
+	type past struct {
+		From                int
+		Held, Queued, Waits []int
+	}
 	got := eval[past](s.open(""), `import('./assets/history.js').then(({replay}) => {
 		const event = (second, lease, kind, state, more) => ({revision: second, at: new Date(1000 * second).toISOString(), lease, kind, state, ...more});
 		const past = replay({revision: 50, pool: {reopen: 'release', held: 2, queued: 1}, slots: []}, [
@@ -72,9 +80,9 @@ func TestThePastIsWorkedOutFromAPartOfTheEvents(t *testing.T) {
 			event(40, 'd', 'admitted', 'held', {slot: 1}),
 			event(50, 'e', 'queued', 'queued'),
 			event(60, 'after the snapshot', 'queued', 'queued'),
-		], 0, 70000);
+		], 0, 61000);
 		const values = (points) => points.map((point) => point.value);
-		return {Held: values(past.held), Queued: values(past.queued), Waits: values(past.waits)};
+		return {From: past.from, Held: values(past.held), Queued: values(past.queued), Waits: values(past.waits)};
 	})`)
-	assert.Equal(t, past{Held: []int{1, 0, 1, 2}, Queued: []int{2, 1, 0, 1}, Waits: []int{90_500, 0}}, got)
+	assert.Equal(t, past{From: 10_000, Held: []int{1, 0, 1, 2}, Queued: []int{2, 1, 0, 1}, Waits: []int{90_500, 0}}, got)
 }

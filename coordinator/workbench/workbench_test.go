@@ -127,7 +127,8 @@ func TestItWorksByKeyboard(t *testing.T) {
 	b.press(kb.Enter)
 	b.awaitText("h1", "second")
 
-	b.press("/" + string(first.ID) + kb.Enter)
+	// Unlike a keyboard, chromedp types the slash even though the page has used it up.
+	b.press("/" + kb.Backspace + string(first.ID) + kb.Enter)
 	b.awaitText("h1", "first")
 }
 

@@ -2,7 +2,7 @@
 
 import { get } from './api.js';
 import { h } from './dom.js';
-import { count, moment, sentence, words } from './format.js';
+import { count, moment, words } from './format.js';
 import { badge, empty, panel, poolLink, quoted, table } from './parts.js';
 import { statesPanel } from './states.js';
 
@@ -39,7 +39,7 @@ function readiness({ ready, at, driver, prerequisites, pools }) {
       table('Prerequisites', [
         ['Prerequisite', (check) => words(check.id)],
         ['Stands', (check) => badge(verdictLooks[check.status], check.status)],
-        ['Observed', (check) => [quoted(sentence(check.observed)), check.fix && h('small', `To fix: ${check.fix}`)], 'prose'],
+        ['Observed', (check) => [quoted(check.observed), check.fix && h('small', `To fix: ${check.fix}`)], 'prose'],
       ], prerequisites),
       h('p.muted', `Observed by this replica at ${moment(at)}. Driver: ${driver}.`)),
     pools?.length > 0 && panel('activity', 'What the latest events show', '', table('Activity', [

@@ -13,8 +13,8 @@ export function eventBadge(event) {
   return badge(look, words(event.kind));
 }
 
-/** The event's reason, unless that only repeats its kind. */
-export const eventReason = (event) => (event.reason && event.reason !== event.kind ? words(event.reason) : '');
+/** The event's reason, unless that adds nothing to its kind. */
+export const eventReason = ({ kind, reason = kind }) => (reason === kind || reason === 'admitted' ? '' : words(reason));
 
 export function eventsPanel(events, { showPool }) {
   const subject = (event) => (event.lease ? leaseLink(event.lease, event.job) : quoted(event.worker ?? event.note ?? ''));

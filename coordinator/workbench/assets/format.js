@@ -45,6 +45,9 @@ export function parseDuration(text = '') {
   return [...text.matchAll(/([\d.]+)(ms|µs|ns|h|m|s)/g)].reduce((sum, [, n, unit]) => sum + n * unitMs[unit], 0);
 }
 
+/** Drops the empty units of such a duration, so that "5m0s" reads "5m". */
+export const duration = (text) => text.replace(/(?<=[hm])0[ms]/g, '');
+
 export const percent = (part, whole) => `${(100 * Math.min(1, Math.max(0, whole ? part / whole : 0))).toFixed(2)}%`;
 
 /** Names a tenant and a workspace, or nothing for those that local mode fills in. */

@@ -26,9 +26,9 @@ export function frozenBanner(pool, now) {
     ['Account for every uncertain slot, and sign the report.', poolCommand('reconcile', pool, '--key', 'approver.key')],
     ['Have a second approver sign it.', poolCommand('approve', pool, '--key', 'second-approver.key')],
   ] : [
-    ['Account for every uncertain slot and orphan.', poolCommand('reconcile', pool)],
+    ['Account for every uncertain slot. It says how to clear each.', poolCommand('reconcile', pool)],
   ];
-  steps.push(['Open the pool, once no lease is failed.', poolCommand('unfreeze', pool)]);
+  steps.push(['Open the pool, once nothing is left blocking.', poolCommand('unfreeze', pool)]);
   return banner(pool.name, [poolLink(pool.name), ' is frozen'], pool.freeze, pool.owner ?? 'nobody is named in the config', steps, now);
 }
 

@@ -3,8 +3,6 @@
 import { parseDuration } from './format.js';
 import { lookOf } from './parts.js';
 
-const shortestWindow = 10_000;
-
 const occupies = (state) => state !== undefined && state !== 'queued' && state !== 'ended';
 
 /**
@@ -14,7 +12,7 @@ const occupies = (state) => state !== undefined && state !== 'queued' && state !
  */
 export function replay(data, events, earliest, now) {
   const changes = stateChanges(events.filter((event) => event.revision <= data.revision), data.pool);
-  const from = Math.min(now - shortestWindow, Math.max(earliest, changes[0]?.at ?? earliest));
+  const from = Math.min(now - 1, events.length ? Math.max(earliest, Date.parse(events[0].at)) : earliest);
   const recent = changes.filter((change) => change.at >= from);
   // A tenant hears only of its own leases, so only those can be counted backwards.
   const held = data.tenant ? data.slots.filter((slot) => slot.lease).length : data.pool.held;

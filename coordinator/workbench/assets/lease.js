@@ -3,7 +3,7 @@
 import { get } from './api.js';
 import { h } from './dom.js';
 import { eventBadge, eventReason, eventTime } from './events.js';
-import { age, fineSpan, moment, sentence, words } from './format.js';
+import { age, duration, fineSpan, moment, sentence, words } from './format.js';
 import { allFrozenBanner, frozenBanner, poolCommand } from './frozen.js';
 import { badge, command, empty, facts, lookOf, panel, poolLink, quoted, table } from './parts.js';
 
@@ -22,7 +22,7 @@ function view({ data: { lease, pools: [pool] }, events, now }) {
     h('div.heading', h('div', h('h1', quoted(lease.job)), h('p.muted', 'lease ', h('code', lease.id), ' in ', poolLink(lease.pool)))),
     h('section.panel.standing', { id: 'standing' },
       h('p', badge(lookOf(lease)), h('span', `${sentence(lease.message)}.`), lease.position && h('strong', `Place ${lease.position} in line.`)),
-      lease.state === 'lapsed' && h('div.next', 'See what became of its worker:', command(poolCommand('reconcile', { name: lease.pool })))),
+      lease.state === 'lapsed' && h('div.next', 'Account for its worker:', command(poolCommand('reconcile', { name: lease.pool })))),
     live && pool?.freeze && frozenBanner(pool, now),
     live && pool?.all_pools_freeze && allFrozenBanner(pool.all_pools_freeze, now),
     h('div.columns', panel('facts', 'Facts', '', facts([...holdFacts(lease, now), ...requestFacts(lease)])), historyPanel(events)),
@@ -57,7 +57,7 @@ function requestFacts(lease) {
     ['Plan', [quoted(lease.plan), `, attempt ${lease.attempt}`]],
     ['Class', `${words(lease.class)}, priority ${lease.priority}`],
     ['Units', lease.units],
-    ['TTL', lease.ttl],
+    ['TTL', duration(lease.ttl)],
     ['Provider', lease.provider],
     ['Runtime', lease.runtime],
     ['Region', lease.region],
@@ -68,7 +68,7 @@ function requestFacts(lease) {
 }
 
 function historyPanel(events) {
-  const details = (event) => [eventReason(event), event.run && `run ${event.run}`, event.note].filter(Boolean).join(' · ');
+  const details = (event) => [eventReason(event), event.run && `run ${event.run}`, event.kind !== 'retired' && event.note].filter(Boolean).join(' · ');
   return panel('history', 'History', 'oldest first',
     events.length === 0 ? empty('No event of this lease is in reach.') : table('History', [
       ['Time', eventTime],
@@ -79,7 +79,7 @@ function historyPanel(events) {
 
 function evidencePanel({ evidence, receipt_digest: digest, state, reason }) {
   if (evidence) {
-    return panel('evidence', 'Evidence', 'verified against the pool’s pinned keys when the slot reopened',
+    return panel('evidence', 'Evidence', 'what reopened the slot',
       h('div.columns', statement('Retirement receipt', evidence.receipt), evidence.worker_proof && statement('Worker proof', evidence.worker_proof)),
       facts([['Receipt digest', h('code', digest)]]));
   }

@@ -4,11 +4,11 @@ import { get } from './api.js';
 import { chartsPanel } from './charts.js';
 import { h } from './dom.js';
 import { eventsPanel } from './events.js';
-import { age, count, plural, scope } from './format.js';
+import { age, count, duration, plural, sentence } from './format.js';
 import { freezeButton } from './freeze.js';
 import { allFrozenBanner, frozenBanner, poolCommand } from './frozen.js';
 import { replay } from './history.js';
-import { badge, command, leaseLink, lookOf, panel, quoted, table } from './parts.js';
+import { badge, command, leaseLink, lookOf, panel, quoted } from './parts.js';
 import { Queue } from './queue.js';
 import { quotasPanel } from './quotas.js';
 import { Slots } from './slots.js';
@@ -16,7 +16,7 @@ import { timelinePanel } from './timeline.js';
 import { workersPanel } from './workers.js';
 
 const mostSlots = 10_000;
-const mostTroubled = 20;
+const mostTroubled = 5;
 
 export function poolPage(app, name) {
   const slots = new Slots(app);
@@ -61,7 +61,7 @@ function summary(pool) {
   return [
     plural(pool.slots, 'slot'),
     pool.reopen === 'proof' ? ' · reopens on proof' : ' · reopens on release',
-    ` · ttl ${pool.ttl}`,
+    ` · ttl ${duration(pool.ttl)}`,
     pool.provisioned && ' · launches its own workers',
     pool.owner && [' · owner ', quoted(pool.owner)],
   ];
@@ -70,13 +70,9 @@ function summary(pool) {
 function troubledPanel({ pool, troubled }, now) {
   const total = pool.failed + pool.lapsed;
   return panel('troubled', 'Closed until someone acts', total > troubled.length && `${troubled.length} of ${count(total)}`,
-    table('Leases that need someone', [
-      ['State', (lease) => badge(lookOf(lease))],
-      ['Job', (lease) => leaseLink(lease.id, lease.job), 'text'],
-      ['Slot', (lease) => lease.slot, 'number'],
-      ['Holder', (lease) => quoted([lease.holder, scope(lease)].filter(Boolean).join(' · ')), 'text'],
-      ['Held for', (lease) => age(lease.admitted_at ?? lease.asked_at, now), 'number'],
-      ['Why', (lease) => lease.message, 'prose'],
-    ], troubled, (lease) => lease.id),
-    !pool.frozen && h('div.next', 'See what became of their workers:', command(poolCommand('reconcile', pool))));
+    h('ul.troubled', troubled.map((lease) => h('li', { key: lease.id },
+      badge(lookOf(lease)), leaseLink(lease.id, lease.job),
+      h('span', `slot #${lease.slot} for ${age(lease.admitted_at ?? lease.asked_at, now)}`),
+      h('span.muted', `${sentence(lease.message)}.`)))),
+    !pool.frozen && h('div.next', 'Account for their workers:', command(poolCommand('reconcile', pool))));
 }

@@ -4,7 +4,7 @@ import { h } from './dom.js';
 import { age, count, scope, words } from './format.js';
 import { arrowKeys, empty, glyph, leaseHref, lookOf, looks, panel, quoted, toggle } from './parts.js';
 
-const pageSize = 48;
+const pageSize = 24;
 const mostListed = 10_000;
 
 export class Slots {
@@ -38,7 +38,7 @@ export class Slots {
       h('div.tiles', { onkeydown: arrowKeys }, this.shown.map((slot) => tile(slot, pool, slot === entry, now))),
       found.length === 0 && empty(all.length ? 'No slot matches.' : 'The pool has no slots, so it admits nothing.'),
       found.length > pageSize && this.#pager(found.length),
-      pool.slots > mostListed && empty(`These are the first ${count(mostListed)} slots. The counts above them cover all.`));
+      pool.slots > mostListed && empty(`These are the first ${count(mostListed)} slots. The number in use covers all.`));
   }
 
   #found(slots) {
@@ -75,7 +75,7 @@ export class Slots {
 
   // One path for each look keeps ten thousand slots at a handful of elements.
   #map(all) {
-    const columns = Math.max(pageSize, Math.ceil(Math.sqrt(all.length * 4)));
+    const columns = Math.max(2 * pageSize, Math.ceil(Math.sqrt(all.length * 4)));
     const paths = {};
     all.forEach((slot, i) => (paths[lookOf(slot)] ??= []).push(`M${10 * (i % columns)} ${10 * Math.floor(i / columns)}${shapes[lookOf(slot)]}`));
     const onclick = ({ currentTarget, clientX, clientY }) => {
@@ -85,7 +85,7 @@ export class Slots {
       this.#show('', '', Math.floor((cell(clientY - box.top) * columns + cell(clientX - box.left)) / pageSize));
     };
     const viewBox = `0 0 ${10 * columns} ${10 * Math.ceil(all.length / columns)}`;
-    return h('svg.map', { viewBox, onclick, role: 'img', 'aria-label': `A map of ${count(all.length)} slots` },
+    return h('svg.map', { viewBox, onclick, role: 'img' }, h('title', `A map of ${count(all.length)} slots. Click to go to a place.`),
       Object.entries(paths).map(([look, parts]) => h('path', { class: looks[look].tone, d: parts.join('') })));
   }
 }

@@ -14,7 +14,9 @@ const health = ({ silent, health: said = 'healthy' }) => (silent ? badge('lapsed
 
 export function workersPanel({ workers }, { showPool }) {
   const rows = workers.toSorted((a, b) => well(a) - well(b)).slice(0, mostRows);
-  return panel('workers', 'Workers', `${count(workers.filter(well).length)} of ${count(workers.length)} listed are well`,
+  const unwell = workers.filter((worker) => !well(worker)).length;
+  const summary = [`${count(workers.length)} listed`, unwell > 0 && `, ${count(unwell)} not well`, workers.length > mostRows && `; these are the first ${mostRows}`];
+  return panel('workers', 'Workers', summary,
     rows.length === 0 ? empty('No worker is registered, so every lease waits.') : table('Workers', [
       ['Worker', (worker) => worker.id, 'text'],
       showPool && ['Pool', (worker) => poolLink(worker.pool)],
