@@ -65,8 +65,8 @@ const MaxBatch = record.ArrivalsPerRevision
 func (s *State) Decide(in Input) *Plan {
 	tx := newTx(s, in)
 	defer tx.rollBack()
-	commands := in.Commands[:fitting(in.Commands)]
-	tx.plan.More = len(commands) < len(in.Commands)
+	commands, more := fitting(in.Commands)
+	tx.plan.More = more
 
 	// An operator who only looks writes nothing.
 	if !in.Passive || len(commands) > 0 {
@@ -83,28 +83,9 @@ func (s *State) Decide(in Input) *Plan {
 	return tx.seal()
 }
 
-// fitting takes commands in order of arrival while they are likely to fit, so that the later phases
-// are never crowded out by commands that came after them.
-func fitting(commands []Command) int {
-	guards := 0
-	for i, command := range commands {
-		switch command.Phase() {
-		case PhaseAsk:
-			guards += 2
-		case PhaseHolder, PhaseFreeze:
-			guards++
-		case PhaseRenew:
-		}
-		if i == MaxBatch || guards > store.MaxGuards {
-			return i
-		}
-	}
-	return len(commands)
-}
-
 func (tx *Tx) run(commands []Command, phase Phase) {
 	for i, command := range commands {
-		if command.Phase() != phase || !tx.hasRoom() {
+		if command == nil || command.Phase() != phase || !tx.hasRoom() {
 			continue
 		}
 		answer := &tx.plan.Answers[i]

@@ -8,7 +8,7 @@ import (
 
 // claim gives a lease a slot, and a worker if one is named, as held or as an offer.
 func (tx *Tx) claim(b *Batch, id lease.ID, r record.Lease, worker lease.WorkerID, state lease.State, by lease.Actor) *Lease {
-	n, generation := b.freeSlot()
+	n, generation := b.nextSlot()
 	r.State, r.Worker, r.Claim = state, worker, &record.Claim{Slot: n, Generation: generation}
 	tx.putSlot(b, n, claimedBy(id, &r))
 	tx.startTrial(b, worker, id)
@@ -19,6 +19,17 @@ func (tx *Tx) claim(b *Batch, id lease.ID, r record.Lease, worker lease.WorkerID
 	l := tx.PutLease(b, id, r)
 	tx.EmitLease(b, id, &l.Lease, lease.Event{Kind: lease.EventOffered, By: by})
 	return l
+}
+
+// nextSlot prefers a slot that this commit reopened, which saves a compare, a write and a read.
+func (b *Batch) nextSlot() (int, lease.Generation) {
+	for len(b.reopened) > 0 {
+		n := b.reopened[0]
+		if b.reopened = b.reopened[1:]; n < b.config.Slots && b.slots[n].Open() {
+			return n, b.slots[n].Generation
+		}
+	}
+	return b.freeSlot()
 }
 
 func claimedBy(id lease.ID, r *record.Lease) record.Slot {
@@ -50,6 +61,7 @@ func (tx *Tx) collect(b *Batch, l *Lease, by lease.Actor) *Lease {
 
 func (tx *Tx) reopen(b *Batch, claim *record.Claim, receipt lease.Digest) {
 	tx.putSlot(b, claim.Slot, record.Slot{State: record.SlotOpen, Generation: claim.Generation + 1, Receipt: receipt})
+	b.reopened = append(b.reopened, claim.Slot)
 	tx.raiseStake(b, StakeReplacement)
 }
 

@@ -48,6 +48,7 @@ type Batch struct {
 	plan       PoolPlan
 	dirty      bool
 	checksum   uint64
+	reopened   []int
 	renewals   []lease.ID
 	heartbeats []lease.WorkerID
 	// alive has the timers that this commit restarts.
