@@ -91,7 +91,7 @@ func describeAllPoolsFreeze(p *page, status freeze.Status) {
 func describeCauses(p *page, causes []freeze.Cause) {
 	for _, cause := range causes {
 		p.linef("  cause: %s%s%s%s%s", cause.Reason,
-			labelled(" of ", cause.Subject), labelled(" at ", stamp(cause.At)), labelled(" by ", string(cause.By)), labelled(": ", cause.Note))
+			labelled(" of ", cause.Subject), labelled(" at ", stamp(cause.At)), labelled(" by ", cause.By), labelled(": ", cause.Note))
 	}
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -101,6 +102,9 @@ func (j *job) run(prover *prover) error {
 	defer signal.Stop(j.signals)
 	ctx := context.WithoutCancel(j.cmd.Context())
 	if j.held.Info().Reopen == lease.ReopenProof {
+		if prover == nil {
+			return fmt.Errorf("the server granted the proof slot of lease %s, though there are no keys to retire it", j.held.ID())
+		}
 		return prover.run(ctx, j)
 	}
 	_, result := j.execute()

@@ -29,7 +29,11 @@ func listen(l *life, s *serveSettings, plan *configPlan, log *zap.Logger) (*net.
 		return nil, withAdvice(usagef("the config has no identities, so serve listens on loopback only, and not on %s", s.listen),
 			"Add an identity to the config ('leasehold token' makes its token), or leave out --listen.")
 	}
-	listener, err := net.ListenTCP("tcp", s.address)
+	network := "tcp"
+	if s.address.IP.To4() != nil {
+		network = "tcp4" // Go would otherwise take 0.0.0.0 to mean every IPv6 address too.
+	}
+	listener, err := net.ListenTCP(network, s.address)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, withExit(exitUnreachable, fmt.Errorf("the port for the API is in use: %s; stop what is using it, or choose another with --listen", s.listen))
 	} else if err != nil {

@@ -117,8 +117,9 @@ func TestWithNoIdentitiesServeStaysOnLoopback(t *testing.T) {
 
 	u.Write("guarded.yaml", guarded)
 	server := u.Serve("--config=guarded.yaml", "--listen=0.0.0.0:0")
-	assert.Contains(t, server.Stderr(), "in the clear")
+	assert.Contains(t, server.URL, "http://0.0.0.0:")
 	server.Stop()
+	assert.Contains(t, server.Stderr(), "in the clear")
 
 	// The refused start must not have stored the file that drops the identities.
 	u.Write("open.yaml", "pools:\n"+releasePool("ci", 1))
