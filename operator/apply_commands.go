@@ -2,7 +2,6 @@ package operator
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 
 	"github.com/leasehold-dev/leasehold/freeze/unfreeze"
@@ -72,7 +71,6 @@ func (c *switchConfig) Apply(tx *state.Tx) (state.Result, error) {
 		return state.Result{Revision: now.Revision, Repeated: true}, nil
 	}
 	all := tx.Use(s.Pool(keys.All))
-	marked := tx.Recall(keys.Installation)
 	if s.Settings().Revision != c.over || !c.staged(tx) || len(c.next.unopened(s)) > 0 || tx.Writes(keys.ConfigVersion) {
 		return state.Result{}, errOvertaken
 	}
@@ -84,10 +82,7 @@ func (c *switchConfig) Apply(tx *state.Tx) (state.Result, error) {
 	if s.Settings().Revision == 0 {
 		unfreeze.OpenNew(tx, all, c.by)
 	}
-	version := c.version(tx, string(marked.Value))
-	if string(marked.Value) != version.Installation {
-		tx.Put(keys.Installation, []byte(version.Installation))
-	}
+	version := c.version(tx)
 	parts, own := keys.Under(keys.ConfigParts), keys.Stage(c.stage)
 	tx.DeleteRange(keys.Range{From: parts.From, To: own.From})
 	tx.DeleteRange(keys.Range{From: own.To, To: parts.To})
@@ -121,14 +116,24 @@ func (c *switchConfig) guardDelicate(tx *state.Tx) {
 	}
 }
 
-func (c *switchConfig) version(tx *state.Tx, marked string) record.Version {
-	const markLength = 16
-	old := tx.State().Settings().Version
-	if lease.CheckName("installation", marked) != nil {
-		marked = string(c.stage[len(c.stage)-markLength:])
+// mark returns the installation's mark. It makes one only if neither copy of it is left.
+func (c *switchConfig) mark(tx *state.Tx) string {
+	const length = 16
+	if mark := tx.State().Settings().Version.Installation; mark != "" {
+		return mark
 	}
+	mark := string(tx.Recall(keys.Installation).Value)
+	if lease.CheckName("installation", mark) != nil {
+		mark = string(c.stage[len(c.stage)-length:])
+		tx.Put(keys.Installation, []byte(mark))
+	}
+	return mark
+}
+
+func (c *switchConfig) version(tx *state.Tx) record.Version {
+	old := tx.State().Settings().Version
 	version := record.Version{
-		Format: record.Format, Installation: cmp.Or(old.Installation, marked), Stage: c.stage, Parts: len(c.next.parts),
+		Format: record.Format, Installation: c.mark(tx), Stage: c.stage, Parts: len(c.next.parts),
 		Digest: c.next.digest, AppliedAt: tx.Now(), AppliedBy: c.by, Served: old.Served,
 	}
 	if c.served {
