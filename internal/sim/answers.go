@@ -1,0 +1,157 @@
+package sim
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/leasehold-dev/leasehold/internal/commit"
+	"github.com/leasehold-dev/leasehold/internal/record"
+	"github.com/leasehold-dev/leasehold/internal/state"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// request is a call, and what was true while it waited for its answer.
+type request struct {
+	*commit.Call
+	// sent, step and revision say when it was made.
+	sent     time.Duration
+	step     int
+	revision int64
+	// grounds are the reasons for refusing an ask that held at some moment since.
+	grounds map[lease.Reason]bool
+	judged  bool
+}
+
+func (r *replica) submit(command state.Command) *request {
+	q := &request{Call: commit.NewCall(command), sent: r.now, step: r.step, revision: r.memory.Revision(), grounds: map[lease.Reason]bool{}}
+	r.ledger.noteGrounds(q, &change{})
+	r.pending, r.backlog, r.woken = append(r.pending, q), append(r.backlog, q.Call), true
+	if r.options.Trace != nil {
+		r.logf("%s is sent %T%+v", r.name, command, summary(command))
+	}
+	return q
+}
+
+// summary leaves out pointers, which differ from run to run.
+func summary(command state.Command) []string {
+	switch c := command.(type) {
+	case *state.Ask:
+		return []string{string(c.ID), c.Request.Job, c.Request.Plan}
+	case state.Renew:
+		return []string{string(c.ID)}
+	case state.Release:
+		return []string{string(c.ID)}
+	default:
+		return []string{string(c.Pool())}
+	}
+}
+
+func (l *ledger) noteGrounds(q *request, c *change) {
+	ask, ok := q.Command.(*state.Ask)
+	if !ok {
+		return
+	}
+	// A proof slot stays closed for the rest of the commit that reopens it.
+	pool, units, reopened := ask.Pool(), max(1, ask.Request.Units), 0
+	for id, slot := range c.slots {
+		if id.pool == pool && pool == proofPool && slot.Holder == nil {
+			reopened++
+		}
+	}
+	// Quota is kept for a waiter of several units, and for one whose pool the replica may not write.
+	counts := func(other *life) bool { return holds(other) || other.Units > 1 || l.s.faults[RefusedPool] }
+	note := func(reason lease.Reason, holds bool) { q.grounds[reason] = q.grounds[reason] || holds }
+	note(lease.ReasonPoolFull, l.taken(pool)+reopened >= l.size(pool))
+	note(lease.ReasonPoolFrozen, l.frozen(pool) || l.drifted(pool))
+	note(lease.ReasonPlatformQuota, l.over("", units, counts) || len(l.edited) > 0)
+	note(lease.ReasonTenantQuota, l.over(ask.Request.Tenant, units, counts))
+}
+
+// judge holds an answer against the model, at the moment that the replica gives it.
+func (r *replica) judge(q *request) {
+	r.stats.Answers++
+	if r.options.Trace != nil {
+		r.logf("%s answers %T%+v: revision %d, %v", r.name, q.Command, summary(q.Command), q.Result.Revision, q.Err)
+	}
+	_, freezes := q.Command.(*state.Freeze)
+	_, fails := q.Command.(*state.Fail)
+	refusal, refused := errors.AsType[*lease.Error](q.Err)
+	switch {
+	case r.ledger.void:
+	case refused && freezes:
+		r.owe(r, q.Command.Pool(), q.step, "a caller asked for it")
+	case refused:
+		r.stats.Refusals[refusal.Reason]++
+		r.judgeRefusal(q, refusal)
+	case q.Err != nil:
+		r.failf("%T failed with an error that has no reason: %v", q.Command, q.Err)
+	case freezes, fails:
+		if r.unpaid(debt{pool: q.Command.Pool(), since: q.step}) || !q.Result.Repeated && !r.readBack[q.Result.Revision] {
+			r.failf("a freeze of %q was acknowledged before it was stored and read back", q.Command.Pool())
+		}
+	case q.Result.Lease != nil:
+		r.judgeLease(q, q.Result.Lease)
+	}
+}
+
+func (r *replica) judgeRefusal(q *request, refusal *lease.Error) {
+	ask, asks := q.Command.(*state.Ask)
+	named, sound := r.ledger.lives[refusal.Lease], true
+	switch held, judged := q.grounds[refusal.Reason]; {
+	case refusal.Kind == lease.ErrUnavailable:
+	case judged:
+		sound = held
+	case refusal.Reason == lease.ReasonReplay:
+		sound = named != nil && (named.Job == ask.Request.Job || named.Plan != "" && named.Plan == ask.Request.Plan) &&
+			(named.held != 0 || named.ended == 0 || named.ended > q.revision)
+	case refusal.Reason == lease.ReasonLeaseEnded:
+		sound = named != nil && named.ended != 0
+	case refusal.Kind == lease.ErrNotFound:
+		// Clients name only leases that they were told of. A worker's registration may have been lost.
+		_, sound = q.Command.(state.Beat)
+	case refusal.Kind == lease.ErrFrozen && !asks:
+		sound = r.ledger.meddled
+	}
+	if !sound {
+		r.failf("%T was refused on grounds that never held while it waited: %v", q.Command, refusal)
+	}
+}
+
+func (r *replica) judgeLease(q *request, info *lease.Info) {
+	life, revision := r.ledger.lives[info.ID], q.Result.Revision
+	switch {
+	case life == nil || life.born > revision || revision > r.memory.Revision():
+		r.failf("lease %s was acknowledged, and is not stored", info.ID)
+	case info.State == lease.StateEnded:
+		if life.ended == 0 || info.Slot != nil && !q.Result.Repeated && !r.readBack[life.ended] {
+			r.failf("the end of lease %s was acknowledged before it was stored and read back", info.ID)
+		}
+	case revision <= q.revision || life.ended != 0 && life.ended < revision:
+		r.failf("lease %s was answered as %s with no renewal stored", info.ID, info.State)
+	default:
+		r.judgePromise(q, life)
+		if info.State == lease.StateHeld {
+			r.judgeGrant(life, info, revision)
+		}
+	}
+}
+
+func (r *replica) judgeGrant(life *life, info *lease.Info, revision int64) {
+	claim := record.Claim{Slot: *info.Slot, Generation: *info.Generation, Fence: info.Fence}
+	if life.held == 0 || life.held > revision || !slices.Contains(life.claims, claim) {
+		r.failf("lease %s was answered as holding %+v, which is not stored", info.ID, claim)
+	}
+	if (life.held == revision || int64(claim.Fence) == revision) && !r.readBack[revision] {
+		r.failf("the grant of lease %s was answered before a readback showed it", info.ID)
+	}
+}
+
+// judgePromise lets the holder count the whole ttl from when it sent the request, with no margin.
+func (r *replica) judgePromise(q *request, life *life) {
+	until := q.sent + life.TTL.Std()
+	life.promised = max(life.promised, until)
+	if slices.ContainsFunc(life.silences, func(s silence) bool { return s.revision >= q.Result.Revision && s.at < until }) {
+		r.failf("lease %s was timed out, though its holder may count on it until %s", life.id, until)
+	}
+}

@@ -1,0 +1,172 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/leasehold-dev/leasehold/freeze"
+	"github.com/leasehold-dev/leasehold/internal/commit"
+	"github.com/leasehold-dev/leasehold/internal/state"
+	"github.com/leasehold-dev/leasehold/lease"
+	"github.com/leasehold-dev/leasehold/verify"
+)
+
+const (
+	ttl = 2 * time.Second
+	// maxSends is how often a client sends one request, to any replica.
+	maxSends = 3
+)
+
+var tenants = []lease.Tenant{"a", "b"}
+
+// client does one job after another. During the storm it also dies, gives up, replays and freezes.
+type client struct{ *schedule }
+
+func (c *client) send(command state.Command) (info lease.Info, err error) {
+	for range maxSends {
+		if ask, ok := command.(*state.Ask); ok {
+			// A replica gives each ask a new id, a resend too.
+			command = &state.Ask{ID: LeaseID(ask.Pool(), c.serial()), Request: ask.Request, Secret: ask.Secret}
+		}
+		r := pick(c.scheduler, c.replicas)
+		q := r.submit(command)
+		if c.wait(ttl/4, func() bool { return q.judged || r.dead }); !q.judged {
+			err = commit.Unreachable(errTimeout)
+			continue
+		}
+		if err = q.Err; q.Result.Lease != nil {
+			info = *q.Result.Lease
+		}
+		// One answer in a while is lost on its way to the client.
+		if !errors.Is(err, lease.ErrUnavailable) && !c.strikes(LostReply, 10) {
+			break
+		}
+		c.sleep(c.between(0, 100*time.Millisecond))
+	}
+	return info, err
+}
+
+func (c *client) newSecret() lease.Digest { return lease.DigestOf(fmt.Append(nil, c.serial())) }
+
+func (c *client) newAsk(pool lease.PoolName) *state.Ask {
+	request := lease.Request{Pool: pool, Job: fmt.Sprint("job-", c.serial()), Tenant: pick(c.scheduler, tenants), Priority: c.IntN(2)}
+	return &state.Ask{Request: request, Secret: c.newSecret()}
+}
+
+// oddAsk may repeat an earlier job or plan, want several units, or refuse to wait.
+func (c *client) oddAsk() *state.Ask {
+	ask := c.newAsk(pick(c.scheduler, c.config.Pools).Name)
+	request := &ask.Request
+	if c.oneIn(4) {
+		request.Plan = "plan-of-" + request.Job
+	}
+	if len(c.asked) > 0 && c.oneIn(4) {
+		earlier := pick(c.scheduler, c.asked)
+		if request.Pool, request.Tenant = earlier.Pool, earlier.Tenant; earlier.Plan != "" && c.oneIn(2) {
+			request.Plan = earlier.Plan
+		} else {
+			request.Job = earlier.Job
+		}
+	}
+	if c.oneIn(8) {
+		request.Units = 2
+	}
+	if c.oneIn(4) {
+		request.Queue = new(false)
+	}
+	c.asked = append(c.asked, *request)
+	return ask
+}
+
+func (c *client) run() {
+	for c.sleep(c.between(0, 300*time.Millisecond)); c.stormy; c.sleep(c.between(0, 900*time.Millisecond)) {
+		if lapsed := c.ledger.in(lease.StateLapsed); len(lapsed) > 0 && c.oneIn(2) {
+			holder := state.Holder{Target: state.Target{ID: pick(c.scheduler, lapsed)}, Secret: c.newSecret()}
+			if info, err := c.send(state.Recover{Holder: holder}); err == nil {
+				_ = c.giveBack(info, holder)
+			}
+		} else if c.strikes(AskedFreeze, 8) {
+			gate := c.anyGate()
+			c.ledger.excuse(gate, freeze.Operator)
+			_, _ = c.send(&state.Freeze{PoolName: gate, Cause: freeze.Cause{Reason: freeze.Operator, Note: fmt.Sprint("note ", c.serial())}})
+		} else {
+			c.oddJob()
+		}
+	}
+}
+
+func (c *client) oddJob() {
+	ask := c.oddAsk()
+	info, err := c.send(ask)
+	holder := state.Holder{Target: state.Target{ID: info.ID}, Secret: ask.Secret}
+	for renewals := c.IntN(2); err == nil && c.stormy && (renewals > 0 || info.State.Waits() && !c.oneIn(4)); renewals-- {
+		if c.oneIn(12) {
+			// It stalls for about its ttl, so that its renewal races its expiry.
+			c.sleep(ttl - 10*time.Millisecond)
+			c.sleep(c.between(0, 30*time.Millisecond))
+		} else {
+			c.sleep(c.between(0, ttl/3))
+		}
+		info, err = c.send(state.Renew{Holder: holder})
+	}
+	c.sleep(c.between(0, ttl/5))
+	switch {
+	case err != nil, c.oneIn(8):
+	case info.State == lease.StateHeld && c.strikes(AskedFreeze, 8):
+		c.ledger.excuse(info.Pool, freeze.LifecycleFailure)
+		_, _ = c.send(&state.Fail{Holder: holder, Reason: freeze.LifecycleFailure})
+	default:
+		_ = c.giveBack(info, holder)
+	}
+}
+
+// plainJob waits for as long as it takes, and nothing may go wrong for it.
+func (c *client) plainJob(pool lease.PoolName) {
+	ask := c.newAsk(pool)
+	info, err := c.send(ask)
+	holder := state.Holder{Target: state.Target{ID: info.ID}, Secret: ask.Secret}
+	for err == nil && info.State.Waits() {
+		c.sleep(ttl / 3)
+		info, err = c.send(state.Renew{Holder: holder})
+	}
+	if err == nil {
+		c.sleep(50 * time.Millisecond)
+		err = c.giveBack(info, holder)
+	}
+	c.must("a job after healing", err)
+}
+
+func (c *client) giveBack(info lease.Info, holder state.Holder) error {
+	if info.Reopen == lease.ReopenRelease || info.State.Waits() {
+		outcome := lease.Success
+		if c.stormy && c.oneIn(4) {
+			outcome = lease.Failure
+		}
+		_, err := c.send(state.Release{Holder: holder, Outcome: outcome})
+		return err
+	}
+	retire := &state.Retire{Holder: holder, Receipt: verify.ReceiptFor(info, "worker", epoch)}
+	retire.Claim, _ = info.Claim()
+	var first, second error
+	retire.Evidence.Receipt, first = verify.SignReceipt(context.Background(), receiptKey, retire.Receipt)
+	retire.Evidence.WorkerProof, second = verify.SignWorkerProof(context.Background(), witnessKey, verify.WorkerProofFor(info, "worker", epoch))
+	c.must("signing", errors.Join(first, second))
+	_, err := c.send(retire)
+	return err
+}
+
+// worker keeps one worker registered while the storm lasts, but is sometimes late with a heartbeat.
+func (c *client) worker(id lease.WorkerID) {
+	c.register(id)
+	for c.wait(c.between(ttl/2, 2*ttl), func() bool { return !c.stormy }); c.stormy; c.sleep(c.between(ttl/2, 2*ttl)) {
+		if _, err := c.send(state.Beat{WorkerTarget: state.WorkerTarget{PoolName: placedPool, ID: id}}); errors.Is(err, lease.ErrNotFound) {
+			c.register(id)
+		}
+	}
+}
+
+func (c *client) register(id lease.WorkerID) {
+	_, _ = c.send(&state.Register{WorkerTarget: state.WorkerTarget{PoolName: placedPool, ID: id}, Worker: lease.Worker{Capacity: 1 + c.IntN(2)}})
+}

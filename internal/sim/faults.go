@@ -1,0 +1,148 @@
+package sim
+
+import (
+	"time"
+
+	"github.com/leasehold-dev/leasehold/freeze"
+	"github.com/leasehold-dev/leasehold/internal/keys"
+	"github.com/leasehold-dev/leasehold/internal/record"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// Fault is a kind of trouble. Each schedule draws a few kinds, so that none drowns out the others.
+type Fault string
+
+// The faults.
+const (
+	LaggingWatch  Fault = "lagging watch"
+	LostRequest   Fault = "lost request"
+	LostReply     Fault = "lost reply"
+	LateWrite     Fault = "late write"
+	Duplicate     Fault = "duplicate"
+	FullStore     Fault = "full store"
+	Compaction    Fault = "compaction"
+	LyingReadback Fault = "lying readback"
+	NoLeader      Fault = "no leader"
+	RefusedPool   Fault = "refused pool"
+	Crash         Fault = "crash"
+	Stall         Fault = "stalled replica"
+	ShortOutage   Fault = "short outage"
+	LongOutage    Fault = "long outage"
+	FreezeByHand  Fault = "freeze key written by hand"
+	SlotByHand    Fault = "slot written by hand"
+	AskedFreeze   Fault = "freeze that a caller asks for"
+	Reconfigure   Fault = "resize or new quotas"
+	Restore       Fault = "store gone back in time"
+)
+
+// Faults lists every fault.
+func Faults() []Fault {
+	return []Fault{
+		LaggingWatch, LostRequest, LostReply, LateWrite, Duplicate, FullStore, Compaction, LyingReadback, NoLeader,
+		RefusedPool, Crash, Stall, ShortOutage, LongOutage, FreezeByHand, SlotByHand, AskedFreeze, Reconfigure, Restore,
+	}
+}
+
+// strikes reports whether a fault happens now, which it does one time in n while the storm lasts.
+func (s *schedule) strikes(fault Fault, n int) bool {
+	if !s.stormy || !s.faults[fault] || !s.oneIn(n) {
+		return false
+	}
+	s.stats.Faults[fault]++
+	s.logf("fault: %s", fault)
+	return true
+}
+
+// trouble gives each fault that no request brings about its chance.
+func (s *schedule) trouble() {
+	at, spell := s.IntN(len(s.replicas)), s.now+s.between(0, 1500*time.Millisecond)
+	r := s.replicas[at]
+	if s.strikes(NoLeader, 8) {
+		s.leaderlessUntil = spell
+	}
+	if s.strikes(RefusedPool, 3) {
+		r.line.refused, r.line.refusedUntil = s.anyGate(), spell+time.Second
+	}
+	if s.strikes(Stall, 6) {
+		r.pausedUntil = spell + time.Second
+	}
+	if s.strikes(ShortOutage, 6) {
+		r.line.cutUntil, r.line.oneWay = max(r.line.cutUntil, spell), s.oneIn(2)
+	}
+	if s.strikes(LongOutage, 12) {
+		r.line.cutUntil, r.line.oneWay, s.ledger.outlasted = spell+settleTimeout+2*time.Second, s.oneIn(2), true
+	}
+	if s.strikes(Crash, 6) {
+		s.kill(&r.process)
+		s.replicas[at] = s.boot(r.line)
+	}
+	s.meddle()
+}
+
+// meddle is what people do to the ledger while it runs.
+func (s *schedule) meddle() {
+	if s.strikes(FreezeByHand, 10) {
+		gate := s.anyGate()
+		s.ledger.excuse(gate, freeze.Operator)
+		s.ledger.byHand(keys.Freeze(gate), pick(s.scheduler, [][]byte{nil, []byte("stop"), []byte(`{"frozen":false}`)}))
+	}
+	if s.strikes(SlotByHand, 8) {
+		s.editSlot(pick(s.scheduler, s.config.Pools).Name)
+	}
+	if s.strikes(Reconfigure, 6) {
+		s.reconfigure()
+	}
+	if gate := s.anyGate(); s.ledger.closed(gate) && s.oneIn(3) && !s.memory.Full {
+		s.must("unfreezing", s.operator().Unfreeze(gate))
+	}
+}
+
+// editSlot changes a slot in use or the next to be made, each only once, so that no edit undoes another.
+func (s *schedule) editSlot(pool lease.PoolName) {
+	key := keys.Slot(pool, s.IntN(s.ledger.made(pool)+1))
+	if s.ledger.edited[key] {
+		return
+	}
+	values := [][]byte{[]byte("junk"), record.Encode(&record.Slot{State: record.SlotOpen, Generation: 1000})}
+	if s.memory.Entry(key).Exists() {
+		values = append(values, nil)
+	}
+	s.ledger.excuse(pool, freeze.LedgerDrift)
+	s.owe(nil, pool, s.step, "a slot was written by hand")
+	s.ledger.byHand(key, pick(s.scheduler, values))
+}
+
+// anyGate draws a pool, or all pools.
+func (s *schedule) anyGate() lease.PoolName { return pick(s.scheduler, s.gates()) }
+
+func (s *schedule) gates() []lease.PoolName {
+	gates := []lease.PoolName{keys.All}
+	for _, pool := range s.config.Pools {
+		gates = append(gates, pool.Name)
+	}
+	return gates
+}
+
+// restore puts the store back under replicas that have seen what it loses, and which have to notice.
+// What was acknowledged is lost by then, so the schedule ends there.
+func (s *schedule) restore() {
+	lost := pick(s.scheduler, s.config.Pools).Name
+	head := s.memory.Entry(keys.Head(lost)).Revision
+	if head <= s.installed {
+		return
+	}
+	s.stats.Faults[Restore]++
+	s.ledger.void = true
+	s.memory.Restore(s.installed+s.Int64N(head-s.installed), pick(s.scheduler, []int64{0, 1000}))
+	s.logf("fault: the store is back at revision %d", s.memory.Revision())
+	c := &client{schedule: s}
+	if info, err := c.send(c.newAsk(lost)); err == nil && info.State == lease.StateHeld {
+		s.failf("lease %s was granted on a store that had gone back in time", info.ID)
+	}
+	s.sleep(3 * probeEvery)
+	for _, pool := range s.config.Pools {
+		if !s.ledger.closed(pool.Name) {
+			s.failf("missed freeze: pool %s is open after the store went back in time", pool.Name)
+		}
+	}
+}

@@ -1,0 +1,280 @@
+package sim
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/leasehold-dev/leasehold/freeze"
+	"github.com/leasehold-dev/leasehold/internal/keys"
+	"github.com/leasehold-dev/leasehold/internal/record"
+	"github.com/leasehold-dev/leasehold/internal/store"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// ledger is the model: what the store holds and has held, read from its revisions alone.
+type ledger struct {
+	s *schedule
+	// slots has each slot as the replicas last wrote it, and edited those written by hand since.
+	slots   map[slotID]record.Slot
+	edited  map[keys.Key]bool
+	lives   map[lease.ID]*life
+	live    []*life
+	workers map[lease.WorkerID]record.Worker
+	used    map[usedUp]lease.ID
+
+	commitAt map[int64]record.CommitID
+	// lastClosed is the last step at which each gate was seen closed.
+	lastClosed map[lease.PoolName]int
+	// A freeze needs an excuse, or else a commit that was lied about or an outage that outlasted the settle timeout.
+	excuses   map[excuse]bool
+	liedAbout map[record.CommitID]bool
+	outlasted bool
+	// handWriting is set during a direct write, meddled after one to a slot, and void after a restore.
+	handWriting, meddled, void, healed bool
+}
+
+type slotID struct {
+	pool lease.PoolName
+	n    int
+}
+
+// usedUp is a plan or a job attempt, in its pool and scope.
+type usedUp struct {
+	pool      lease.PoolName
+	tenant    lease.Tenant
+	plan, job string
+}
+
+type excuse struct {
+	pool   lease.PoolName
+	reason freeze.Reason
+}
+
+// life is a lease as it now stands, and what it has been.
+type life struct {
+	record.Lease
+	id lease.ID
+	// born, held and ended are revisions, or 0 before then.
+	born, held, ended int64
+	claims            []record.Claim
+	// promised is how long an answer has said that it lasts, and silences are when it was timed out.
+	promised time.Duration
+	silences []silence
+	// fitsSince is when a waiter began to fit, or 0.
+	fitsSince time.Duration
+}
+
+type silence struct {
+	revision int64
+	at       time.Duration
+}
+
+func newLedger(s *schedule) *ledger {
+	return &ledger{
+		s: s, slots: map[slotID]record.Slot{}, edited: map[keys.Key]bool{}, lives: map[lease.ID]*life{},
+		workers: map[lease.WorkerID]record.Worker{}, used: map[usedUp]lease.ID{}, commitAt: map[int64]record.CommitID{},
+		lastClosed: map[lease.PoolName]int{}, excuses: map[excuse]bool{}, liedAbout: map[record.CommitID]bool{},
+	}
+}
+
+func (l *ledger) excuse(pool lease.PoolName, reason freeze.Reason) {
+	l.excuses[excuse{pool, reason}] = true
+}
+
+func (l *ledger) byHand(key keys.Key, value []byte) {
+	if keys.Parse(key).Kind == keys.KindSlot {
+		l.edited[key], l.meddled = true, true
+	}
+	l.handWriting = true
+	l.s.memory.Put(key, value)
+	l.handWriting = false
+}
+
+func (l *ledger) closedAt(gate lease.PoolName, revision int64) bool {
+	key, permit := l.s.memory.at(keys.Freeze(gate), revision), l.s.memory.at(keys.Permit(gate), revision)
+	return !key.Exists() || key.Revision != permit.Revision
+}
+
+func (l *ledger) closed(gate lease.PoolName) bool { return l.closedAt(gate, l.s.memory.Revision()) }
+
+func (l *ledger) frozen(pool lease.PoolName) bool { return l.closed(pool) || l.closed(keys.All) }
+
+func (l *ledger) drifted(pool lease.PoolName) bool {
+	for key := range l.edited {
+		if strings.HasPrefix(string(key), string(keys.Pool(pool))) {
+			return true
+		}
+	}
+	return false
+}
+
+func (l *ledger) made(pool lease.PoolName) (n int) {
+	for id := range l.slots {
+		if id.pool == pool {
+			n++
+		}
+	}
+	return n
+}
+
+func (l *ledger) taken(pool lease.PoolName) (n int) {
+	for id, slot := range l.slots {
+		if id.pool == pool && slot.Holder != nil {
+			n++
+		}
+	}
+	return n
+}
+
+func (l *ledger) size(pool lease.PoolName) int {
+	configured, _ := l.s.config.Pool(pool)
+	return configured.Slots
+}
+
+func (l *ledger) in(state lease.State) (ids []lease.ID) {
+	for _, life := range l.live {
+		if life.State == state {
+			ids = append(ids, life.id)
+		}
+	}
+	return ids
+}
+
+func (l *ledger) units(counts func(*life) bool) (units int) {
+	for _, life := range l.live {
+		if counts(life) {
+			units += life.Units
+		}
+	}
+	return units
+}
+
+func holds(l *life) bool { return l.Claim != nil }
+
+// over reports whether the leases that count, and some more units, exceed a tenant's quota, or with no tenant the platform's.
+func (l *ledger) over(tenant lease.Tenant, more int, counts func(*life) bool) bool {
+	for _, quota := range l.s.config.Quotas {
+		if quota.Tenant == tenant {
+			return more+l.units(func(other *life) bool { return counts(other) && (tenant == "" || other.Tenant == tenant) }) > *quota.Active
+		}
+	}
+	return false
+}
+
+func (l *ledger) room(worker lease.WorkerID) int {
+	return l.workers[worker].Capacity - l.units(func(other *life) bool { return holds(other) && other.Worker == worker })
+}
+
+// change is one revision, parsed.
+type change struct {
+	revision int64
+	commit   record.CommitID
+	slots    map[slotID]record.Slot
+	leases   []*life
+	events   []lease.Event
+	repair   bool
+}
+
+func (l *ledger) observe(revision store.Revision) {
+	s := l.s
+	s.stats.Revisions++
+	for _, entry := range revision.Changes {
+		if s.options.Trace != nil {
+			s.logf("revision %d: %s = %s", revision.Number, entry.Key, entry.Value)
+		}
+	}
+	if l.void {
+		return
+	}
+	if s.options.Observe != nil && !l.meddled {
+		s.options.Observe(revision)
+	}
+	c := &change{revision: revision.Number, slots: map[slotID]record.Slot{}}
+	if !l.handWriting {
+		for _, entry := range revision.Changes {
+			l.parse(c, entry)
+		}
+		l.commitAt[c.revision] = c.commit
+		l.apply(c)
+	}
+	for _, gate := range s.gates() {
+		if c.revision > s.installed && s.installed != 0 && (l.closed(gate) || l.closedAt(gate, c.revision-1)) {
+			l.lastClosed[gate] = s.step
+		}
+	}
+	for _, r := range s.replicas {
+		for _, q := range r.pending {
+			l.noteGrounds(q, c)
+		}
+	}
+	l.noteWhoFits()
+}
+
+func (l *ledger) parse(c *change, entry store.Entry) {
+	decode := func(into any) { l.s.must(string(entry.Key), json.Unmarshal(entry.Value, into)) }
+	switch key := keys.Parse(entry.Key); {
+	case !entry.Exists():
+		l.checkDeletion(c, key)
+	case key.Kind == keys.KindHead:
+		var head record.Head
+		decode(&head)
+		c.commit, c.repair = head.Commit, c.repair || head.Repaired
+	case key.Kind == keys.KindSlot:
+		var slot record.Slot
+		decode(&slot)
+		n, _ := key.SlotNumber()
+		c.slots[slotID{key.Pool, n}] = slot
+	case key.Kind == keys.KindLease, key.Kind == keys.KindEnded:
+		next := &life{id: lease.ID(key.Name)}
+		decode(&next.Lease)
+		c.leases = append(c.leases, next)
+	case key.Kind == keys.KindWorker:
+		var worker record.Worker
+		decode(&worker)
+		l.workers[lease.WorkerID(key.Name)] = worker
+	case key.Kind == keys.KindEvents:
+		var events record.Events
+		decode(&events)
+		for _, event := range events.Events {
+			event.Pool = key.Pool
+			c.events = append(c.events, event)
+		}
+		if l.s.memory.at(entry.Key, c.revision-1).Exists() {
+			l.s.failf("the events under %s were overwritten", entry.Key)
+		}
+	}
+}
+
+// noteWhoFits fails a waiter that goes on fitting after healing. Capacity may be held for a request
+// of several units, so it says nothing while there is one.
+func (l *ledger) noteWhoFits() {
+	if !l.healed {
+		return
+	}
+	large := slices.ContainsFunc(l.live, func(other *life) bool { return !holds(other) && other.Units > 1 })
+	for _, waiter := range l.live {
+		if large || !l.fits(waiter) {
+			waiter.fitsSince = 0
+		} else if since := l.s.now; waiter.fitsSince == 0 {
+			waiter.fitsSince = since
+			l.s.after(ttl/4, func() {
+				if waiter.fitsSince == since && waiter.State == lease.StateQueued {
+					l.s.failf("lease %s has fitted since %s, and still waits", waiter.id, since)
+				}
+			})
+		}
+	}
+}
+
+func (l *ledger) fits(waiter *life) bool {
+	pool := waiter.id.Pool()
+	placed := pool != placedPool
+	for id, worker := range l.workers {
+		placed = placed || !worker.Silent && worker.Circuit == lease.CircuitClosed && l.room(id) >= waiter.Units
+	}
+	// A slot written by hand counts against the platform even where no lease has it.
+	return placed && waiter.State == lease.StateQueued && !l.frozen(pool) && len(l.edited) == 0 && l.taken(pool) < l.size(pool) &&
+		!l.over("", waiter.Units, holds) && !l.over(waiter.Tenant, waiter.Units, holds)
+}

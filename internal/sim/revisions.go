@@ -1,0 +1,200 @@
+package sim
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/leasehold-dev/leasehold/freeze"
+	"github.com/leasehold-dev/leasehold/internal/keys"
+	"github.com/leasehold-dev/leasehold/internal/record"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// apply moves the model on by one commit, and holds the commit to the rules.
+func (l *ledger) apply(c *change) {
+	var claimed []*life
+	for _, next := range c.leases {
+		if life, claims := l.applyLease(c, next); claims {
+			claimed = append(claimed, life)
+		}
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(c.slots), slotID.compare) {
+		l.applySlot(c, id, c.slots[id])
+	}
+	for _, life := range claimed {
+		l.checkLimits(life)
+	}
+	l.checkAgreement()
+	for _, event := range c.events {
+		if l.s.stats.Events[event.Kind]++; event.Kind == lease.EventFrozen {
+			l.checkExcuse(event.Pool, freeze.Reason(event.Reason))
+		}
+	}
+}
+
+func (a slotID) compare(b slotID) int { return strings.Compare(string(a.key()), string(b.key())) }
+func (a slotID) key() keys.Key        { return keys.Slot(a.pool, a.n) }
+
+func (l *ledger) applyLease(c *change, next *life) (current *life, claims bool) {
+	current = l.lives[next.id]
+	if current == nil {
+		current = &life{id: next.id, born: c.revision}
+		l.lives[next.id], l.live = current, append(l.live, current)
+	}
+	was := current.Lease
+	if current.Lease = next.At(c.revision); was.State == lease.StateEnded {
+		l.s.failf("lease %s was written after it had ended", next.id)
+	}
+	if was.State != current.State && !c.tells(next.id, "") {
+		l.s.failf("lease %s became %s without an event", next.id, current.State)
+	}
+	if current.Claim != nil {
+		current.claims = append(current.claims, *current.Claim)
+	}
+	holding := current.State == lease.StateHeld && current.held == 0
+	if claims = was.Claim == nil && current.Claim != nil; claims || holding {
+		l.checkOpen(c, current)
+	}
+	if holding {
+		current.held = c.revision
+		l.useUp(current)
+	}
+	if current.State != was.State && (current.State == lease.StateLapsed || current.Reason == lease.ReasonExpired) {
+		current.silences = append(current.silences, silence{c.revision, l.s.now})
+		if l.s.now < current.promised {
+			l.s.failf("lease %s was timed out, though its holder may count on it until %s", next.id, current.promised)
+		}
+	}
+	if current.State == lease.StateEnded {
+		l.end(c, current)
+	}
+	return current, claims
+}
+
+// tells reports whether the commit has an event about a lease, of any kind if none is given.
+func (c *change) tells(id lease.ID, kind lease.EventKind) bool {
+	return slices.ContainsFunc(c.events, func(e lease.Event) bool { return e.Lease == id && (kind == "" || e.Kind == kind) })
+}
+
+func (l *ledger) checkOpen(c *change, admitted *life) {
+	pool := admitted.id.Pool()
+	if l.frozen(pool) || l.closedAt(pool, c.revision-1) || l.closedAt(keys.All, c.revision-1) {
+		l.s.failf("lease %s was admitted to a frozen pool", admitted.id)
+	}
+	l.s.checkMayAdmit(c.commit, pool)
+}
+
+func (l *ledger) useUp(held *life) {
+	pool := held.id.Pool()
+	for _, used := range []usedUp{{pool, held.Tenant, held.PlanName(), ""}, {pool, held.Tenant, "", held.Job}} {
+		if earlier, again := l.used[used]; again {
+			l.s.failf("lease %s was granted, and is a replay of %s", held.id, earlier)
+		}
+		l.used[used] = held.id
+	}
+}
+
+func (l *ledger) end(c *change, ended *life) {
+	ended.ended = c.revision
+	l.live = slices.DeleteFunc(l.live, func(other *life) bool { return other == ended })
+	proven := ended.Evidence != nil && ended.Receipt != "" || c.tells(ended.id, lease.EventAttested)
+	if ended.Reopen == lease.ReopenProof && ended.held != 0 && !proven {
+		l.s.failf("the proof slot of lease %s reopened without evidence", ended.id)
+	}
+}
+
+func (l *ledger) applySlot(c *change, id slotID, next record.Slot) {
+	was, key := l.slots[id], id.key()
+	l.slots[id] = next
+	if c.repair {
+		delete(l.edited, key)
+		return
+	}
+	if l.edited[key] {
+		l.s.failf("%s was written by hand, and a replica wrote over it", key)
+	}
+	want := was.Generation
+	if was.Holder != nil && (next.Holder == nil || next.Holder.Lease != was.Holder.Lease) {
+		want++
+	}
+	if next.Generation != want {
+		l.s.failf("%s went from generation %d to %d", key, was.Generation, next.Generation)
+	}
+	if next.Holder == nil {
+		return
+	}
+	// A fence is the revision of its claim, so it rises for as long as revisions do.
+	if holder := l.lives[next.Holder.Lease]; holder == nil || holder.Claim == nil || holder.Claim.Fence != lease.Fence(c.revision) {
+		l.s.failf("%s was claimed at revision %d, which is not the fence of lease %s", key, c.revision, next.Holder.Lease)
+	}
+}
+
+func (l *ledger) checkLimits(admitted *life) {
+	switch pool := admitted.id.Pool(); {
+	case l.taken(pool) > l.size(pool):
+		l.s.failf("lease %s makes %d slots taken in a pool of %d", admitted.id, l.taken(pool), l.size(pool))
+	case l.over("", 0, holds), l.over(admitted.Tenant, 0, holds):
+		l.s.failf("lease %s was admitted over a quota", admitted.id)
+	case pool == placedPool && l.room(admitted.Worker) < 0:
+		l.s.failf("lease %s was admitted over the capacity of worker %q", admitted.id, admitted.Worker)
+	}
+}
+
+// checkAgreement has each slot belong to one lease at most, and each lease that says so have its slot.
+func (l *ledger) checkAgreement() {
+	closed := 0
+	for _, slot := range l.slots {
+		if slot.Holder != nil {
+			closed++
+		}
+	}
+	for _, holder := range l.live {
+		if !holds(holder) {
+			continue
+		}
+		closed--
+		slot := l.slots[slotID{holder.id.Pool(), holder.Claim.Slot}]
+		if slot.Holder == nil || slot.Holder.Lease != holder.id || slot.Generation != holder.Claim.Generation {
+			l.s.failf("slot %d was taken from lease %s, which still has it", holder.Claim.Slot, holder.id)
+		}
+	}
+	if closed != 0 {
+		l.s.failf("a slot is closed that no lease has")
+	}
+}
+
+func (l *ledger) checkExcuse(pool lease.PoolName, reason freeze.Reason) {
+	if reason != freeze.AcquireAmbiguous && reason != freeze.ReplacementAmbiguous {
+		if !l.excuses[excuse{pool, reason}] {
+			l.s.failf("needless freeze: pool %q froze with %s", pool, reason)
+		}
+		return
+	}
+	var status freeze.Status
+	l.s.must("the freeze key", json.Unmarshal(l.s.memory.Entry(keys.Freeze(pool)).Value, &status))
+	lied := func(cause freeze.Cause) bool {
+		return l.liedAbout[record.CommitID(strings.TrimPrefix(cause.Subject, "commit-"))]
+	}
+	if !l.outlasted && !slices.ContainsFunc(status.Causes, lied) {
+		l.s.failf("needless freeze: pool %q froze with %s, though every commit could be settled in time", pool, reason)
+	}
+}
+
+func (l *ledger) checkDeletion(c *change, key keys.Parsed) {
+	switch key.Kind {
+	case keys.KindLease:
+		if !l.s.memory.Entry(keys.Ended(key.Pool, lease.ID(key.Name))).Exists() {
+			l.s.failf("lease %s vanished", key.Name)
+		}
+	case keys.KindFreeze:
+		// That is how a replica freezes a full store. The next to see it records it as made by hand.
+		if l.closedAt(key.Pool, c.revision-1) {
+			l.s.failf("the freeze key of %q was deleted with its causes, when it was frozen already", key.Pool)
+		}
+		l.excuse(key.Pool, freeze.Operator)
+	default:
+		l.s.failf("a replica deleted %+v", key)
+	}
+}

@@ -1,0 +1,258 @@
+// Package sim runs several replicas of the real deciding and committing code on a simulated clock,
+// network and store, under one seeded scheduler. The same seed always gives the same run.
+//
+// A schedule has a storm, in which clients work while faults strike, and then a calm, in which an
+// operator lifts the freezes and every job has to get through. Each revision and each answer is
+// judged as it happens, against a model that shares none of the deciding code.
+//
+// The goroutines of commit.Engine and mirror.Follower are not run: tasks here stand in for them.
+// [Memory] and [Solo] are also for tests that need one exact interleaving.
+package sim
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/internal/commit"
+	"github.com/leasehold-dev/leasehold/internal/keys"
+	"github.com/leasehold-dev/leasehold/internal/record"
+	"github.com/leasehold-dev/leasehold/internal/store"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+const (
+	// storm is so much shorter than the settle timeout that only a long outage can outlast that.
+	storm = 3 * time.Second
+	// healing bounds each wait for something that has to happen once the faults are over.
+	healing = 30 * time.Second
+)
+
+// Stats counts what happened, so that a test can tell a run that proved little.
+type Stats struct {
+	Revisions, Answers, Settled int
+	Faults                      map[Fault]int
+	Outcomes                    map[commit.Outcome]int
+	Events                      map[lease.EventKind]int
+	Refusals                    map[lease.Reason]int
+}
+
+// NewStats returns empty counts.
+func NewStats() *Stats {
+	return &Stats{Faults: map[Fault]int{}, Outcomes: map[commit.Outcome]int{}, Events: map[lease.EventKind]int{}, Refusals: map[lease.Reason]int{}}
+}
+
+// Options say what a run reports. All are optional.
+type Options struct {
+	// Stats is added to.
+	Stats *Stats
+	// Trace is given a line for each fault, commit, change and answer.
+	Trace func(line string)
+	// Observe is given each revision, up to the first that rests on a slot written by hand or a restore.
+	Observe func(store.Revision)
+}
+
+// schedule is one run.
+type schedule struct {
+	*scheduler
+	options Options
+	stats   *Stats
+	serials int
+
+	memory    *Memory
+	ledger    *ledger
+	config    config.Config
+	installed int64
+	replicas  []*replica
+	decisions map[record.CommitID]decision
+	debts     []debt
+	asked     []lease.Request
+	working   int
+
+	faults          map[Fault]bool
+	stormy          bool
+	latency         time.Duration
+	leaderlessUntil time.Duration
+}
+
+// Run plays the schedule of a seed, and returns the first rule that was broken.
+func Run(seed uint64, options Options) error {
+	s := &schedule{
+		scheduler: &scheduler{Rand: rand.New(rand.NewPCG(seed, 0))}, options: options, stats: options.Stats,
+		memory: NewMemory(), decisions: map[record.CommitID]decision{}, faults: map[Fault]bool{},
+	}
+	if s.stats == nil {
+		s.stats = NewStats()
+	}
+	s.ledger = newLedger(s)
+	s.memory.Observe = s.ledger.observe
+	if s.run(s.play); s.failure != nil {
+		return fmt.Errorf("seed %d, %w", seed, s.failure)
+	}
+	return nil
+}
+
+func (s *schedule) play() {
+	s.begin()
+	for s.now < storm {
+		s.sleep(s.between(0, 500*time.Millisecond))
+		s.trouble()
+	}
+	s.stormy = false
+	s.logf("the storm is over")
+	s.await("the clients to finish", func() bool { return s.working == 0 })
+	s.settle()
+	s.checkDebtsPaid()
+	s.checkMirrors()
+	if s.faults[Restore] && s.oneIn(2) {
+		s.restore()
+		return
+	}
+	s.calm()
+}
+
+func (s *schedule) begin() {
+	for _, fault := range Faults() {
+		s.faults[fault] = s.oneIn(4)
+	}
+	s.latency = pick(s.scheduler, []time.Duration{time.Millisecond, 10 * time.Millisecond, 40 * time.Millisecond})
+	s.configure(s.drawConfig())
+	s.installed, s.stormy = s.memory.Revision(), true
+	for range 2 + s.IntN(2) {
+		s.replicas = append(s.replicas, s.boot(&line{}))
+	}
+	for range 3 + s.IntN(3) {
+		s.work((*client).run)
+	}
+	if _, placed := s.config.Pool(placedPool); placed {
+		s.work(func(c *client) { c.worker("w1") })
+		s.work(func(c *client) { c.worker("w2") })
+	}
+}
+
+func (s *schedule) work(job func(*client)) {
+	s.working++
+	s.spawn(&process{}, func() {
+		job(&client{s})
+		s.working--
+	})
+}
+
+// settle waits until no fault is left, every late write has landed and every replica is at rest.
+func (s *schedule) settle() {
+	until := s.now + maxLateness
+	for _, r := range s.replicas {
+		until = max(until, r.line.cutUntil, r.line.refusedUntil, r.pausedUntil)
+	}
+	// A replica tries a pool that was refused again only after a pause and a probe.
+	s.sleep(until - s.now + 3*probeEvery)
+	s.awaitQuiet()
+}
+
+func (s *schedule) awaitQuiet() {
+	s.await("the replicas to come to rest", func() bool {
+		return !slices.ContainsFunc(s.replicas, func(r *replica) bool { return !r.quiet() })
+	})
+}
+
+// calm clears up as an operator would, and then has more jobs run than fit at once.
+func (s *schedule) calm() {
+	s.ledger.healed = true
+	s.ledger.noteWhoFits()
+	for _, gate := range s.gates() {
+		if s.ledger.closed(gate) {
+			s.must("unfreezing", s.operator().Unfreeze(gate))
+		}
+	}
+	s.await("the abandoned leases to expire", func() bool { return len(s.ledger.live) == len(s.ledger.in(lease.StateLapsed)) })
+	if len(s.ledger.live) > 0 {
+		s.must("clearing lapsed leases", s.operator().Attest(proofPool, lease.StateLapsed))
+	}
+	for _, pool := range s.config.Pools {
+		if pool.Slots > 0 && pool.Name != placedPool {
+			s.work(func(c *client) { c.plainJob(pool.Name) })
+			s.work(func(c *client) { c.plainJob(pool.Name) })
+		}
+	}
+	s.await("the last jobs to finish", func() bool { return s.working == 0 })
+	s.awaitQuiet()
+	s.checkMirrors()
+	for _, gate := range s.gates() {
+		if s.ledger.closed(gate) || s.ledger.taken(gate) > 0 {
+			s.failf("pool %q is frozen or has a slot closed, with nothing left to hold it", gate)
+		}
+	}
+}
+
+func (s *schedule) await(what string, done func() bool) {
+	if !s.wait(healing, done) {
+		s.failf("waited in vain for %s", what)
+	}
+}
+
+// checkMirrors leaves out a ledger with drift, of which a replica that watched knows more than a load can.
+func (s *schedule) checkMirrors() {
+	if len(s.ledger.edited) > 0 {
+		return
+	}
+	want := Describe(s.operator().Mirror)
+	for _, r := range s.replicas {
+		if got := Describe(r.mirror); got != want {
+			s.failf("the mirror of %s differs from a fresh load:\n%s\n%s", r.name, got, want)
+		}
+	}
+}
+
+func (s *schedule) must(what string, err error) {
+	if err != nil {
+		s.failf("%s: %v", what, err)
+	}
+}
+
+func (s *schedule) serial() int {
+	s.serials++
+	return s.serials
+}
+
+func (s *schedule) logf(format string, args ...any) {
+	if s.options.Trace != nil {
+		s.options.Trace(fmt.Sprintf("%12s ", s.now) + fmt.Sprintf(format, args...))
+	}
+}
+
+// debt is a freeze that has to follow: a replica's, which dies with it, or anyone's if there is none.
+type debt struct {
+	of   *replica
+	pool lease.PoolName
+	// A gate that was closed at any step from since on pays it. known is the step at which the replica learnt of it.
+	since, known int
+	why          string
+}
+
+func (s *schedule) owe(of *replica, pool lease.PoolName, since int, why string) {
+	s.debts = append(s.debts, debt{of, pool, since, s.step, why})
+}
+
+func (s *schedule) unpaid(d debt) bool {
+	return !s.ledger.closed(d.pool) && s.ledger.lastClosed[d.pool] < d.since
+}
+
+func (s *schedule) checkDebtsPaid() {
+	for _, d := range s.debts {
+		if (d.of == nil || !d.of.dead) && s.unpaid(d) {
+			s.failf("missed freeze: pool %q stayed open after %s", d.pool, d.why)
+		}
+	}
+}
+
+// checkMayAdmit holds a replica to admitting nothing where it knew of a freeze that it could not store.
+func (s *schedule) checkMayAdmit(id record.CommitID, pool lease.PoolName) {
+	decided := s.decisions[id]
+	for _, d := range s.debts {
+		if d.of == decided.by && d.known < decided.step && (d.pool == pool || d.pool == keys.All) && s.unpaid(d) {
+			s.failf("%s admitted to pool %s while it owed a freeze of %q, because %s", d.of.name, pool, d.pool, d.why)
+		}
+	}
+}
