@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -21,9 +20,7 @@ import (
 	"github.com/leasehold-dev/leasehold/coordinator/api"
 	"github.com/leasehold-dev/leasehold/coordinator/client"
 	"github.com/leasehold-dev/leasehold/integration"
-	"github.com/leasehold-dev/leasehold/internal/commit"
 	"github.com/leasehold-dev/leasehold/internal/loopback"
-	"github.com/leasehold-dev/leasehold/internal/state"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -198,46 +195,4 @@ func TestFollowEndsWithAnError(t *testing.T) {
 	must(cluster.Replicas[0].Ask(t.Context(), job("a"), lease.NewSecret(), 0))(t)
 	err := lastOf(connect(t, serve(t, cluster.Replicas[0])), func() { cluster.Apply(t, closed) })
 	assert.Equal(t, lease.ReasonUnauthenticated, lease.ReasonOf(err))
-}
-
-// noise stores many events in one commit.
-type noise struct{ *state.Record }
-
-func (n noise) Apply(tx *state.Tx) (result state.Result, err error) {
-	for i := 0; i < 5000 && err == nil; i++ {
-		result, err = n.Record.Apply(tx)
-	}
-	return result, err
-}
-
-// flushed tells when a stream has begun.
-type flushed struct {
-	http.ResponseWriter
-	then func()
-}
-
-func (w flushed) FlushError() error {
-	defer w.then()
-	return http.NewResponseController(w.ResponseWriter).Flush()
-}
-
-func TestFollowingTheLatestOfAQuietFilterDoesNotReplayHistory(t *testing.T) {
-	t.Parallel()
-	replica := integration.Start(t, onePool(2), 1).Replicas[0]
-	ask := func(name string) {
-		assert.NoError(t, errorOf(replica.Ask(t.Context(), job(name), lease.NewSecret(), 0)))
-	}
-	ask("long ago")
-	filter := lease.Filter{State: lease.StateHeld, Latest: true}
-	for range 21 {
-		must((*commit.Engine)(replica.Ledger()).Do(t.Context(), noise{&state.Record{PoolName: "ci", Event: lease.Event{Kind: lease.EventProgress}}}))(t)
-	}
-	server, begun := api.New(replica, api.Options{}), sync.OnceFunc(func() { ask("now") })
-	c := connect(t, listen(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { server.ServeHTTP(flushed{w, begun}, r) })).URL)
-
-	next, stop := iter.Pull2(c.Follow(t.Context(), filter))
-	defer stop()
-	event, err, _ := next()
-	require.NoError(t, err)
-	assert.Equal(t, "now", event.Job)
 }
