@@ -10,6 +10,7 @@ package audit
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 )
@@ -129,6 +130,17 @@ func (l *Ledger) Story(id string) (Story, bool) {
 		return Story{}, false
 	}
 	return *story, true
+}
+
+// Stories yields what is known of every lease, by id, in no order.
+func (l *Ledger) Stories() iter.Seq2[string, Story] {
+	return func(yield func(string, Story) bool) {
+		for id, story := range l.stories {
+			if !yield(id, *story) {
+				return
+			}
+		}
+	}
 }
 
 // Freezes returns the cause of every freeze that left an event, oldest first.
