@@ -108,7 +108,7 @@ func (t *tender) refresh() bool {
 		t.next, t.failures = now, 0 // The new config may be the cure.
 	}
 	step := phaseOf(t.launch()).step
-	if (step == record.StepDue || step == record.StepSending) && !(admitted && t.admits) {
+	if (step == record.StepDue || step == record.StepSending) && (!admitted || !t.admits) {
 		t.phaseAt = now // Time in which nothing may be sent does not count against settling a launch.
 	}
 	return t.admits || step != record.StepDue
