@@ -13,8 +13,10 @@ import (
 	"github.com/leasehold-dev/leasehold/config"
 	"github.com/leasehold-dev/leasehold/freeze"
 	"github.com/leasehold-dev/leasehold/integration"
+	"github.com/leasehold-dev/leasehold/internal/commit"
 	"github.com/leasehold-dev/leasehold/internal/keys"
 	"github.com/leasehold-dev/leasehold/internal/record"
+	"github.com/leasehold-dev/leasehold/internal/state"
 	"github.com/leasehold-dev/leasehold/lease"
 	"github.com/leasehold-dev/leasehold/operator"
 )
@@ -104,28 +106,50 @@ func TestAServedConfigNeverUndoesAnApply(t *testing.T) {
 	require.True(t, serve(2))
 }
 
-func TestApplyAtTheLimits(t *testing.T) {
-	s := newScene(t)
-	s.replica()
-	cfg := largeConfig("a", 15_000)
-	cfg.Pools = manyPools(lease.MaxPools)
+func TestApplyTakesTheMostPools(t *testing.T) {
+	pools := manyPools(lease.MaxPools)
+	s := newScene(t, pools...)
+	require.True(t, s.open("pool-0999"))
+	permits, err := s.etcd.Get(t.Context(), string(keys.Permits), clientv3.WithPrefix(), clientv3.WithCountOnly())
+	require.NoError(t, err)
+	require.EqualValues(t, lease.MaxPools+1, permits.Count)
+}
+
+func TestApplyTakesAConfigLargerThanOneTxn(t *testing.T) {
+	s, cfg := newScene(t), largeConfig("a", 16_300)
 	_, err := s.op.Apply(t.Context(), cfg, operator.ApplyOptions{})
 	require.NoError(t, err)
 	require.Greater(t, s.version().Parts, 16, "more than 4 MiB")
-	s.hold("pool-0999")
-	require.NoError(t, s.apply(cfg.Pools[999]))
-	s.requireStored(config.Config{Pools: cfg.Pools[999:]})
+	s.requireStored(cfg)
+}
+
+func TestOnlyThePartsInForceMakeAReplicaReadItsConfigAgain(t *testing.T) {
+	s := newScene(t, releasePool("ci", 1))
+	engine := (*commit.Engine)(s.replica().Ledger())
+	settings := func() *state.Settings {
+		require.NoError(t, engine.Sync(t.Context()))
+		return engine.Mirror().Settings()
+	}
+	before := settings()
+	s.put(keys.ConfigPart("next", 1), "{")
+	require.Same(t, before, settings())
+	s.put(keys.ConfigPart(s.version().Stage, 0), "{")
+	require.Error(t, settings().Err)
+	require.NoError(t, s.apply(releasePool("ci", 1)))
+	require.NoError(t, settings().Err)
+	s.requireStored(before.Config)
 }
 
 func TestAnApplyWhosePartsAnotherDeletedStagesThemAgain(t *testing.T) {
 	s := newScene(t, releasePool("ci", 1))
-	large := largeConfig("a", 2000)
+	large := largeConfig("a", 1000)
 	s.before(keys.ConfigVersion, func() {
 		_, err := s.etcd.Delete(t.Context(), string(keys.ConfigParts), clientv3.WithPrefix())
 		assert.NoError(t, err)
 	})
 	_, err := s.op.Apply(t.Context(), large, operator.ApplyOptions{})
 	require.NoError(t, err)
+	require.Equal(t, 2, s.version().Parts)
 	s.requireStored(large)
 }
 
@@ -134,7 +158,7 @@ func TestOfConcurrentAppliesOneWinsWhole(t *testing.T) {
 	configs := map[lease.Digest]config.Config{}
 	var applying sync.WaitGroup
 	for _, label := range []string{"a", "b", "c"} {
-		cfg, op := largeConfig(label, 1500), s.Operator(t)
+		cfg, op := largeConfig(label, 1000), s.Operator(t)
 		configs[cfg.Digest()] = cfg
 		applying.Go(func() {
 			_, err := op.Apply(t.Context(), cfg, operator.ApplyOptions{})
@@ -168,7 +192,7 @@ func TestApplyStrandsNoLeaseAndDropsNoFreeze(t *testing.T) {
 }
 
 func TestTheRefusalsHoldAtTheSwitch(t *testing.T) {
-	for _, pools := range []int{2, 60} {
+	for _, pools := range []int{2, 45} {
 		t.Run(fmt.Sprint(pools, " pools"), func(t *testing.T) {
 			all := manyPools(pools)
 			s, last := newScene(t, all...), all[pools-1].Name

@@ -2,11 +2,13 @@ package operator_test
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/leasehold-dev/leasehold/freeze"
 	"github.com/leasehold-dev/leasehold/integration"
@@ -137,9 +139,14 @@ func TestDriftThatMayHideAWorkerNeedsAWord(t *testing.T) {
 func TestMoreDriftThanFitsOneCommitOrOneReport(t *testing.T) {
 	s := newScene(t, releasePool("ci", 1))
 	resume := s.stopAll()
-	const junk = 700
+	const junk = 240
+	var puts []clientv3.Op
 	for range junk {
-		s.put(keys.Worker("ci", lease.WorkerID(lease.NewID("ci"))), strings.Repeat("<", 300))
+		puts = append(puts, clientv3.OpPut(string(keys.Worker("ci", lease.WorkerID(lease.NewID("ci")))), strings.Repeat("<", 300)))
+	}
+	for some := range slices.Chunk(puts, 120) {
+		_, err := s.etcd.Txn(t.Context()).Then(some...).Commit()
+		require.NoError(t, err)
 	}
 	resume()
 	report := s.reconcile("ci", operator.ReconcileOptions{})

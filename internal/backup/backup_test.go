@@ -83,8 +83,8 @@ func revive(t *testing.T, dir string, pools int) *coordinator.Coordinator {
 
 func TestEachRestoreOfASnapshotIssuesFencesAboveAllEarlierOnes(t *testing.T) {
 	t.Parallel()
-	const manyCommitsOfPools = 90
-	cluster := integration.Start(t, pools(manyCommitsOfPools), 1)
+	const moreThanOneTxnHolds = 45
+	cluster := integration.Start(t, pools(moreThanOneTxnHolds), 1)
 	known := hold(t, cluster.Replicas[0], "known")
 	path := save(t, cluster.Etcd.Client(t))
 	highest := hold(t, cluster.Replicas[0], "unknown").Fence
@@ -93,8 +93,8 @@ func TestEachRestoreOfASnapshotIssuesFencesAboveAllEarlierOnes(t *testing.T) {
 		options.Above = above
 		restored, err := backup.Restore(t.Context(), path, dir, options)
 		require.NoError(t, err)
-		require.Len(t, restored.Frozen, manyCommitsOfPools)
-		replica := revive(t, dir, manyCommitsOfPools)
+		require.Len(t, restored.Frozen, moreThanOneTxnHolds)
+		replica := revive(t, dir, moreThanOneTxnHolds)
 		kept, err := replica.Lease(t.Context(), known.ID)
 		require.NoError(t, err)
 		require.Equal(t, known.Fence, kept.Fence)

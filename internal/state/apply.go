@@ -122,7 +122,7 @@ func (s *State) Apply(revision int64, changes []Change, now time.Time) {
 	configured := false
 	for i := range changes {
 		c := &changes[i]
-		configured = configured || c.Kind == keys.KindConfig
+		configured = configured || c.Kind == keys.KindConfig && s.settings.restOn(c.Key)
 		e := pools[c.Pool]
 		if !e.committed && c.behindOurBack(e.swept) {
 			s.poolNamed(c.Pool).tampered(c, now)

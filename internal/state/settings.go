@@ -25,6 +25,12 @@ type Settings struct {
 // Newer reports whether a later release wrote the store, which this one must then leave alone.
 func (s *Settings) Newer() bool { return s.Version.Format > record.Format }
 
+// restOn spares a replica from reading its whole config again for each part of the next that is staged.
+func (s *Settings) restOn(key keys.Key) bool {
+	parts := keys.Stage(s.Version.Stage)
+	return key == keys.ConfigVersion || parts.From <= key && key < parts.To
+}
+
 // configure reads the staged parts that the version key names.
 func (s *State) configure() {
 	next := &Settings{Config: config.Config{}.WithDefaults(), Revision: s.staged[keys.ConfigVersion].Revision}
