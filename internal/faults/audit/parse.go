@@ -111,7 +111,7 @@ func (l *Ledger) sort(changes []Change) map[string]*commit {
 		path, ours := strings.CutPrefix(change.Key, root)
 		folder, rest, _ := strings.Cut(path, "/")
 		switch {
-		case !ours:
+		case !ours, path == "events/turn":
 		case path == "config/version":
 			version, of(allPools).configured = &change, true
 		case folder == "config" && change.Deleted:
