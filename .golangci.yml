@@ -22,7 +22,7 @@ linters:
             - "!${config-path}/freeze/unfreeze/**"
             - "!${config-path}/cmd/leasehold/**"
             - "!${config-path}/integration/**"
-            - "!${config-path}/internal/{backup,bench,doctor,faults,sim}/**"
+            - "!${config-path}/internal/{backup,bench,demo,doctor,faults,sim}/**"
           deny:
             - pkg: github.com/leasehold-dev/leasehold/freeze/unfreeze
               desc: nothing that runs a pool may unfreeze it
@@ -56,6 +56,10 @@ linters:
     rules:
       - linters: [errcheck]
         text: 'Error return value of `(.*\.)?Close` is not checked'
+      # The examples are written as users write, and a slot that is not released expires.
+      - linters: [errcheck]
+        path: example_test\.go
+        text: 'Error return value of `held.Release` is not checked'
 
 formatters:
   enable: [gofmt, goimports]
