@@ -47,6 +47,12 @@ func (o *owed) calls(writable func(lease.PoolName) bool) []*Call {
 	return slices.DeleteFunc(slices.Clone(o.list), func(call *Call) bool { return !writable(call.Command.Pool()) })
 }
 
+func (o *owed) has(pool lease.PoolName) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return slices.ContainsFunc(o.list, func(call *Call) bool { return call.Command.Pool() == pool })
+}
+
 func (o *owed) paid(a *attempt) {
 	if a.owed == 0 {
 		return

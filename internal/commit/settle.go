@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/leasehold-dev/leasehold/freeze"
 	"github.com/leasehold-dev/leasehold/internal/keys"
 	"github.com/leasehold-dev/leasehold/internal/record"
 	"github.com/leasehold-dev/leasehold/internal/state"
@@ -110,11 +111,16 @@ func (c *Committer) freezeByDeleting(ctx context.Context, a *attempt) {
 	ctx, cancel := context.WithTimeout(ctx, store.Timeout(0))
 	defer cancel()
 	for _, pool := range a.plan.Pools {
-		open := false
-		c.mirror.View(func(s *state.State) { open = s.Pool(pool.Name) != nil && s.Pool(pool.Name).Gate().Open() })
-		if pool.Froze && open {
+		var gate freeze.Gate
+		c.mirror.View(func(s *state.State) {
+			if p := s.Pool(pool.Name); p != nil {
+				gate = p.Gate()
+			}
+		})
+		if key := keys.Freeze(pool.Name); pool.Froze && gate.Open() {
+			// The guard keeps a stale mirror or a late copy from erasing the causes of another freeze.
 			// If this fails too, the freeze is still owed, and the next round tries again.
-			_, _ = c.store.Commit(ctx, store.Txn{Writes: []store.Write{{Key: keys.Freeze(pool.Name)}}})
+			_, _ = c.store.Commit(ctx, store.Txn{Guards: []store.Guard{{Key: key, Revision: gate.Revision}}, Writes: []store.Write{{Key: key}}})
 		}
 	}
 }

@@ -173,6 +173,9 @@ func (tx *Tx) CheckAdmits(b *Batch) error {
 	if err := tx.state.settings.Err; err != nil {
 		return err
 	}
+	if tx.state.withheld && !b.Frozen() {
+		return refuse(lease.ErrUnavailable, lease.ReasonStoreRefused, "this replica admits nothing until etcd takes a freeze that it owes")
+	}
 	return refuse(lease.ErrFrozen, lease.ReasonPoolFrozen, "pool %s is frozen (%s) until an operator reconciles and unfreezes it",
 		b.name, cmp.Or(b.status.Reason(), tx.state.all.status.Reason(), freeze.LedgerDrift))
 }

@@ -54,6 +54,8 @@ type Input struct {
 	Writable func(lease.PoolName) bool
 	// Passive leaves expiring and granting to others.
 	Passive bool
+	// Withhold admits nothing anywhere, because the replica owes a freeze that this commit cannot store.
+	Withhold bool
 	// Facts are keys outside the state, as a failed attempt read them. Any other is taken to be missing.
 	Facts map[keys.Key]store.Entry
 }
@@ -68,6 +70,10 @@ func (s *State) Decide(in Input) *Plan {
 	commands, more := fitting(in.Commands)
 	tx.plan.More = more
 
+	if in.Withhold {
+		s.withhold(true)
+		defer s.withhold(false)
+	}
 	// An operator who only looks writes nothing.
 	if !in.Passive || len(commands) > 0 {
 		tx.contain()
@@ -81,6 +87,11 @@ func (s *State) Decide(in Input) *Plan {
 	}
 	tx.run(commands, PhaseAsk)
 	return tx.seal()
+}
+
+func (s *State) withhold(on bool) {
+	s.withheld = on
+	s.all.publish()
 }
 
 func (tx *Tx) run(commands []Command, phase Phase) {

@@ -128,8 +128,12 @@ func (p *Pool) forgetDrift() {
 		}
 	}
 	for n, slot := range p.slots {
-		if _, stored := p.drift.stamps[keys.Slot(p.name, n)]; slot.damaged && !stored {
+		_, stored := p.drift.stamps[keys.Slot(p.name, n)]
+		if slot.damaged && !stored {
 			p.setSlot(n, nil)
+		} else if parsed := slot.State != ""; slot.damaged && parsed {
+			// The operator rewrites only what it sees to be wrong, and a replica that watched may have doubted more.
+			p.setSlot(n, &Slot{Slot: slot.Slot})
 		}
 	}
 }

@@ -134,7 +134,7 @@ func (p *Pool) holder(n int, slot *Slot) *Lease {
 
 // admits reports whether anything may start in the pool.
 func (p *Pool) admits() bool {
-	return p.config != nil && !p.Frozen() && p.state.settings.Err == nil && !p.Drifted() && !p.Newer()
+	return p.config != nil && !p.Frozen() && p.state.settings.Err == nil && !p.Drifted() && !p.Newer() && !p.state.withheld
 }
 
 // Newer reports whether a later release wrote the pool, which this one must then leave alone.

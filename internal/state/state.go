@@ -34,6 +34,8 @@ type State struct {
 	board *schedule.Board
 	// runs finds the live lease that named a run last.
 	runs map[lease.RunID]lease.ID
+	// withheld is [Input.Withhold], for the length of a decision.
+	withheld bool
 }
 
 // New returns the state of an empty store.
