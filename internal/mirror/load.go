@@ -15,6 +15,8 @@ const (
 	pageTimeout = 30 * time.Second
 	// firstPageTimeout is short, so that a member that hangs is soon left for another.
 	firstPageTimeout = 3 * time.Second
+	// surveySize keeps the first pages of all ranges together about as large as one page.
+	surveySize = 128
 )
 
 // Load reads the live keys at one revision, and replaces the state with them. It must not run
@@ -59,6 +61,8 @@ type loader struct {
 	state    *state.State
 	now      func() time.Time
 	revision int64
+	// surveyed has the first pages that came with the revision.
+	surveyed map[keys.Range]store.Reply
 }
 
 func (l *loader) load(ctx context.Context) error {
@@ -84,8 +88,31 @@ func (l *loader) load(ctx context.Context) error {
 func (l *loader) pin(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, firstPageTimeout)
 	defer cancel()
+	if surveyor, ok := l.store.(store.Surveyor); ok {
+		return l.survey(ctx, surveyor)
+	}
 	reply, err := l.store.Get(ctx, 0, keys.Root)
 	l.revision = reply.Revision
+	return err
+}
+
+// survey reads all of a small ledger, and the start of a large one, as it picks the revision. Each
+// further request is one that a compaction can overtake, or that can go to a member that hangs.
+func (l *loader) survey(ctx context.Context, surveyor store.Surveyor) error {
+	heads, err := l.store.List(ctx, store.Query{Range: keys.Under(keys.Heads), Limit: store.MaxReads, KeysOnly: true})
+	if err != nil {
+		return err
+	}
+	ranges := keys.Shared()
+	for _, head := range heads.Entries {
+		ranges = append(ranges, keys.Live(keys.Parse(head.Key).Pool)...)
+	}
+	ranges = ranges[:min(len(ranges), store.MaxReads)]
+	pages, err := surveyor.Survey(ctx, ranges, surveySize)
+	l.surveyed = map[keys.Range]store.Reply{}
+	for i, page := range pages {
+		l.revision, l.surveyed[ranges[i]] = page.Revision, page
+	}
 	return err
 }
 
@@ -127,8 +154,18 @@ func (l *loader) list(ctx context.Context, r keys.Range, take func([]store.Entry
 }
 
 func (l *loader) page(ctx context.Context, query store.Query) (store.Reply, error) {
-	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
-	defer cancel()
+	if page, ok := l.surveyed[query.Range]; ok {
+		return page, nil
+	}
 	query.Revision = l.revision
-	return l.store.List(ctx, query)
+	// A hung member takes every third request, so starting over would never get through a large ledger.
+	for timeout := firstPageTimeout; ; timeout = min(2*timeout, pageTimeout) {
+		bounded, cancel := context.WithTimeout(ctx, timeout)
+		page, err := l.store.List(bounded, query)
+		timedOut := bounded.Err() != nil && ctx.Err() == nil
+		cancel()
+		if err == nil || !timedOut || timeout == pageTimeout {
+			return page, err
+		}
+	}
 }
