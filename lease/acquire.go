@@ -133,11 +133,16 @@ func (a *acquisition) withdraw(ctx context.Context, info Info) (Info, error) {
 func persist(ctx context.Context, step func(context.Context) (Info, error)) (Info, error) {
 	detached, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
+	var earlier error
 	for {
 		info, err := step(detached)
+		if retryable(err) && detached.Err() != nil && errors.Is(earlier, ErrUnavailable) {
+			return info, earlier // This attempt was cut short, and the one before it names the cause.
+		}
 		if !retryable(err) || ctx.Err() != nil || !pause(detached, retryPause) {
 			return info, err
 		}
+		earlier = err
 	}
 }
 
