@@ -16,8 +16,6 @@ import (
 	"time"
 
 	"github.com/leasehold-dev/leasehold/config"
-	"github.com/leasehold-dev/leasehold/internal/commit"
-	"github.com/leasehold-dev/leasehold/internal/keys"
 	"github.com/leasehold-dev/leasehold/internal/record"
 	"github.com/leasehold-dev/leasehold/internal/store"
 	"github.com/leasehold-dev/leasehold/lease"
@@ -29,20 +27,6 @@ const (
 	// healing bounds each wait for something that has to happen once the faults are over.
 	healing = 30 * time.Second
 )
-
-// Stats counts what happened, so that a test can tell a run that proved little.
-type Stats struct {
-	Revisions, Answers, Settled int
-	Faults                      map[Fault]int
-	Outcomes                    map[commit.Outcome]int
-	Events                      map[lease.EventKind]int
-	Refusals                    map[lease.Reason]int
-}
-
-// NewStats returns empty counts.
-func NewStats() *Stats {
-	return &Stats{Faults: map[Fault]int{}, Outcomes: map[commit.Outcome]int{}, Events: map[lease.EventKind]int{}, Refusals: map[lease.Reason]int{}}
-}
 
 // Options say what a run reports. All are optional.
 type Options struct {
@@ -219,40 +203,5 @@ func (s *schedule) serial() int {
 func (s *schedule) logf(format string, args ...any) {
 	if s.options.Trace != nil {
 		s.options.Trace(fmt.Sprintf("%12s ", s.now) + fmt.Sprintf(format, args...))
-	}
-}
-
-// debt is a freeze that has to follow: a replica's, which dies with it, or anyone's if there is none.
-type debt struct {
-	of   *replica
-	pool lease.PoolName
-	// A gate that was closed at any step from since on pays it. known is the step at which the replica learnt of it.
-	since, known int
-	why          string
-}
-
-func (s *schedule) owe(of *replica, pool lease.PoolName, since int, why string) {
-	s.debts = append(s.debts, debt{of, pool, since, s.step, why})
-}
-
-func (s *schedule) unpaid(d debt) bool {
-	return !s.ledger.closed(d.pool) && s.ledger.lastClosed[d.pool] < d.since
-}
-
-func (s *schedule) checkDebtsPaid() {
-	for _, d := range s.debts {
-		if (d.of == nil || !d.of.dead) && s.unpaid(d) {
-			s.failf("missed freeze: pool %q stayed open after %s", d.pool, d.why)
-		}
-	}
-}
-
-// checkMayAdmit holds a replica to admitting nothing where it knew of a freeze that it could not store.
-func (s *schedule) checkMayAdmit(id record.CommitID, pool lease.PoolName) {
-	decided := s.decisions[id]
-	for _, d := range s.debts {
-		if d.of == decided.by && d.known < decided.step && (d.pool == pool || d.pool == keys.All) && s.unpaid(d) {
-			s.failf("%s admitted to pool %s while it owed a freeze of %q, because %s", d.of.name, pool, d.pool, d.why)
-		}
 	}
 }

@@ -27,14 +27,9 @@ func TestSchedules(t *testing.T) {
 		require.NoError(t, sim.Run(*only, sim.Options{Trace: func(line string) { fmt.Println(line) }}))
 		return
 	}
-	stats, failures := sim.NewStats(), 0
-	for seed := *first; seed < *first+*seeds; seed++ {
-		if err := sim.Run(seed, sim.Options{Stats: stats}); err != nil {
-			t.Errorf("%v\nreplay it with: go test ./internal/sim -run TestSchedules -seed %d", err, seed)
-			if failures++; failures == 5 {
-				t.FailNow()
-			}
-		}
+	stats, err := sim.RunMany(*first, *seeds)
+	if err != nil {
+		t.Fatalf("%v\nreplay it with: go test ./internal/sim -run TestSchedules -seed <that seed>", err)
 	}
 	faults := 0
 	for _, n := range stats.Faults {

@@ -1,0 +1,42 @@
+package sim
+
+import (
+	"github.com/leasehold-dev/leasehold/internal/keys"
+	"github.com/leasehold-dev/leasehold/internal/record"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+// debt is a freeze that has to follow: a replica's, which dies with it, or anyone's if there is none.
+type debt struct {
+	of   *replica
+	pool lease.PoolName
+	// A gate that was closed at any step from since on pays it. known is the step at which the replica learnt of it.
+	since, known int
+	why          string
+}
+
+func (s *schedule) owe(of *replica, pool lease.PoolName, since int, why string) {
+	s.debts = append(s.debts, debt{of, pool, since, s.step, why})
+}
+
+func (s *schedule) unpaid(d debt) bool {
+	return !s.ledger.closed(d.pool) && s.ledger.lastClosed[d.pool] < d.since
+}
+
+func (s *schedule) checkDebtsPaid() {
+	for _, d := range s.debts {
+		if (d.of == nil || !d.of.dead) && s.unpaid(d) {
+			s.failf("missed freeze: pool %q stayed open after %s", d.pool, d.why)
+		}
+	}
+}
+
+// checkMayAdmit holds a replica to admitting nothing where it knew of a freeze that it could not store.
+func (s *schedule) checkMayAdmit(id record.CommitID, pool lease.PoolName) {
+	decided := s.decisions[id]
+	for _, d := range s.debts {
+		if d.of == decided.by && d.known < decided.step && (d.pool == pool || d.pool == keys.All) && s.unpaid(d) {
+			s.failf("%s admitted to pool %s while it owed a freeze of %q, because %s", d.of.name, pool, d.pool, d.why)
+		}
+	}
+}
