@@ -1,0 +1,54 @@
+package client_test
+
+import (
+	"context"
+	"fmt"
+	"net/http/httptest"
+
+	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/coordinator"
+	"github.com/leasehold-dev/leasehold/coordinator/api"
+	"github.com/leasehold-dev/leasehold/coordinator/client"
+	"github.com/leasehold-dev/leasehold/internal/demo"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+func Example() {
+	const token = "what-leasehold-token-printed"
+	cfg := demo.Config(fmt.Sprintf(`
+pools: [{name: ci, slots: 1, reopen: release}]
+identities: [{name: controller, token_sha256: %q, grants: [acquire]}]`, lease.DigestOf([]byte(token))))
+	servers, stop := exampleServers(cfg)
+	defer stop()
+	work := func(ctx context.Context, fence lease.Fence) error {
+		fmt.Println("working, with a fence:", fence > 0)
+		return ctx.Err()
+	}
+
+	control := func(ctx context.Context, jobID string) error {
+		c, err := client.New(client.Options{Servers: servers, Token: token})
+		if err != nil {
+			return err
+		}
+		held, err := c.Acquire(ctx, lease.Request{Pool: "ci", Job: jobID})
+		if err != nil {
+			return err // errors.Is(err, lease.ErrFrozen) works as it does on a coordinator.
+		}
+		defer held.Release(ctx)
+		return work(held.Context(), held.Fence())
+	}
+	demo.Check(control(context.Background(), "build-41"))
+	// Output: working, with a fence: true
+}
+
+// exampleServers stands for the replicas that leasehold serve runs.
+func exampleServers(cfg config.Config) (urls []string, stop func()) {
+	etcd, stopEtcd := demo.Etcd(cfg)
+	coord := demo.Must(coordinator.Open(context.Background(), etcd, coordinator.Options{}))
+	server := httptest.NewServer(api.New(coord, api.Options{}))
+	return []string{server.URL}, func() {
+		server.Close()
+		_ = coord.Close()
+		stopEtcd()
+	}
+}
