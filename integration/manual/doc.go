@@ -1,0 +1,2 @@
+// Package manual tests the README and docs/: their commands run, their Go compiles and their links resolve.
+package manual
