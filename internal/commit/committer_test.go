@@ -168,6 +168,21 @@ func TestAnOwedFreezeBehindManyOthersStillHolds(t *testing.T) {
 	assert.Equal(t, lease.StateQueued, s.Do(r, state.Renew{Holder: waiter}).Lease.State)
 }
 
+func TestAnOwedFailureFreezesThoughItsLeaseHasExpired(t *testing.T) {
+	s, r := twoPools(t)
+	report := &state.Fail{Holder: s.Lease(r, "r", "job", lease.StateHeld), Reason: freeze.LifecycleFailure}
+	other := s.Replica()
+	other.Pause(t.Context(), time.Hour)
+	r.Committer.Fail(commit.NewCall(report), commit.Unreachable(nil))
+	require.NoError(t, other.Rest())
+
+	_, err := other.Do(report)
+	require.ErrorIs(t, err, lease.ErrEnded)
+	require.False(t, s.Gate("r").Frozen)
+	require.NoError(t, r.Rest())
+	assert.Equal(t, freeze.LifecycleFailure, s.Gate("r").Reason())
+}
+
 func TestAFullStoreIsFrozenWithoutErasingAnotherCause(t *testing.T) {
 	s, stale := twoPools(t)
 	s.Do(s.Replica(), freezeOf("p", "the first cause"))

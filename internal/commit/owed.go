@@ -24,6 +24,10 @@ type owed struct {
 }
 
 func (o *owed) add(command state.Command) {
+	if report, ok := command.(*state.Fail); ok {
+		marked := *report
+		marked.Owed, command = true, &marked
+	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	// A holder's report may turn out to lack its secret, so reports cannot crowd out sure freezes.

@@ -75,12 +75,17 @@ func (r *replica) judge(q *request) {
 		r.logf("%s answers %T%+v: revision %d, %v", r.name, q.Command, summary(q.Command), q.Result.Revision, q.Err)
 	}
 	_, freezes := q.Command.(*state.Freeze)
-	_, fails := q.Command.(*state.Fail)
+	report, fails := q.Command.(*state.Fail)
 	refusal, refused := errors.AsType[*lease.Error](q.Err)
 	switch {
 	case r.ledger.void:
 	case refused && freezes:
 		r.owe(r, q.Command.Pool(), q.step, "a caller asked for it")
+	case refused && fails && refusal.Code == lease.CodeFreezeProof:
+		// In a proof pool the lease may have been recovered by now, which voids the report's secret.
+		if life := r.ledger.lives[report.ID]; life.Reopen == lease.ReopenRelease && life.Reason != lease.ReasonAttested {
+			r.owe(r, report.Pool(), q.step, "a holder reported an unsafe failure")
+		}
 	case refused:
 		r.stats.Refusals[refusal.Reason]++
 		r.judgeRefusal(q, refusal)

@@ -114,7 +114,7 @@ func (c *client) oddJob() {
 	c.sleep(c.between(0, ttl/5))
 	switch {
 	case err != nil, c.oneIn(8):
-	case info.State == lease.StateHeld && c.strikes(AskedFreeze, 8):
+	case info.State == lease.StateHeld && c.strikes(AskedFreeze, 4):
 		c.ledger.excuse(info.Pool, freeze.LifecycleFailure)
 		_, _ = c.send(&state.Fail{Holder: holder, Reason: freeze.LifecycleFailure})
 	default:

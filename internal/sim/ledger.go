@@ -174,7 +174,8 @@ type change struct {
 	slots    map[slotID]record.Slot
 	leases   []*life
 	events   []lease.Event
-	repair   bool
+	// repaired is the pool whose drift the commit repairs, if any.
+	repaired lease.PoolName
 }
 
 func (l *ledger) observe(revision store.Revision) {
@@ -220,7 +221,9 @@ func (l *ledger) parse(c *change, entry store.Entry) {
 	case key.Kind == keys.KindHead:
 		var head record.Head
 		decode(&head)
-		c.commit, c.repair = head.Commit, c.repair || head.Repaired
+		if c.commit = head.Commit; head.Repaired {
+			c.repaired = key.Pool
+		}
 	case key.Kind == keys.KindSlot:
 		var slot record.Slot
 		decode(&slot)

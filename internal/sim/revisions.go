@@ -23,6 +23,7 @@ func (l *ledger) apply(c *change) {
 	for _, id := range slices.SortedFunc(maps.Keys(c.slots), slotID.compare) {
 		l.applySlot(c, id, c.slots[id])
 	}
+	l.adoptEdits(c.repaired)
 	for _, life := range claimed {
 		l.checkLimits(life)
 	}
@@ -108,7 +109,7 @@ func (l *ledger) end(c *change, ended *life) {
 func (l *ledger) applySlot(c *change, id slotID, next record.Slot) {
 	was, key := l.slots[id], id.key()
 	l.slots[id] = next
-	if c.repair {
+	if c.repaired == id.pool {
 		delete(l.edited, key)
 		return
 	}
@@ -128,6 +129,19 @@ func (l *ledger) applySlot(c *change, id slotID, next record.Slot) {
 	// A fence is the revision of its claim, so it rises for as long as revisions do.
 	if holder := l.lives[next.Holder.Lease]; holder == nil || holder.Claim == nil || holder.Claim.Fence != lease.Fence(c.revision) {
 		l.s.failf("%s was claimed at revision %d, which is not the fence of lease %s", key, c.revision, next.Holder.Lease)
+	}
+}
+
+// adoptEdits takes in the slots that were written by hand, and that a repair kept as they are.
+func (l *ledger) adoptEdits(repaired lease.PoolName) {
+	for key := range l.edited {
+		if parsed := keys.Parse(key); parsed.Pool == repaired {
+			var slot record.Slot
+			l.s.must("a slot that a repair kept", json.Unmarshal(l.s.memory.Entry(key).Value, &slot))
+			n, _ := parsed.SlotNumber()
+			l.slots[slotID{repaired, n}] = slot
+			delete(l.edited, key)
+		}
 	}
 }
 

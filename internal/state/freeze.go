@@ -56,6 +56,8 @@ type Fail struct {
 	Holder
 	Reason freeze.Reason
 	Note   string
+	// Owed is set once the holder has been told that the freeze will follow. It then does, also if the lease has expired since.
+	Owed bool
 }
 
 // Phase implements [Command].
@@ -64,9 +66,12 @@ func (*Fail) Phase() Phase { return PhaseFreeze }
 // Apply implements [Command].
 func (c *Fail) Apply(tx *Tx) (Result, error) {
 	found, err := c.find(tx)
+	cause := freeze.Cause{Reason: c.Reason, Subject: string(c.ID), Note: c.Note, By: string(c.Caller.Name)}
 	switch {
 	case err != nil:
 		return Result{}, err
+	case c.Owed && found.Reason == lease.ReasonExpired && !found.AdmittedAt.IsZero():
+		return Result{Repeated: !tx.Freeze(found.Batch, cause)}, nil
 	case found.Live == nil:
 		return Result{}, Ended(c.ID, found.Lease)
 	case found.State.Waits():
@@ -76,7 +81,7 @@ func (c *Fail) Apply(tx *Tx) (Result, error) {
 	case found.State == lease.StateFailed && found.Batch.status.Frozen:
 		return found.repeated(c.Target), nil
 	}
-	return tx.answer(tx.Fail(found.Batch, found.Live, freeze.Cause{Reason: c.Reason, Note: c.Note, By: string(c.Caller.Name)}), c.Caller), nil
+	return tx.answer(tx.Fail(found.Batch, found.Live, cause), c.Caller), nil
 }
 
 // Fail marks a lease as failed, and freezes its pool because of it.
