@@ -93,7 +93,9 @@ func TestOnlyAClearRefusalIsOne(t *testing.T) {
 	t.Parallel()
 	launch := contract.NewLaunch()
 	launch.First = true
-	_, err := replying(t, `{"error":"no_capacity","message":"rack full"}`).Launch(t.Context(), launch)
+	_, err := replying(t, `{"error":"capacity_unavailable"}`).Launch(t.Context(), launch)
+	require.ErrorIs(t, err, provision.ErrNoCapacity)
+	_, err = replying(t, `{"error":"no_capacity","message":"rack full"}`).Launch(t.Context(), launch)
 	require.ErrorIs(t, err, provision.ErrNoCapacity)
 	require.ErrorContains(t, err, "rack full")
 	_, err = replying(t, `{"error":"refused"}`).Launch(t.Context(), launch)

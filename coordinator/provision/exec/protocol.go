@@ -55,7 +55,9 @@ func (r reply) failure(asked op) error {
 		return nil
 	}
 	message := cmp.Or(r.Message, "the program gave no message")
-	kind := map[string]error{"no_capacity": provision.ErrNoCapacity, "refused": provision.ErrRefused}[r.Error]
+	kind := map[string]error{
+		"no_capacity": provision.ErrNoCapacity, "capacity_unavailable": provision.ErrNoCapacity, "refused": provision.ErrRefused,
+	}[r.Error]
 	if kind != nil && asked == opLaunch && r.Worker == "" && len(r.Volumes) == 0 {
 		return fmt.Errorf("%w: %s", kind, message)
 	}
