@@ -42,6 +42,15 @@ func (c *Coordinator) Release(ctx context.Context, id lease.ID, secret lease.Sec
 	return c.do(ctx, state.Release{Holder: c.holder(id, secret), Outcome: outcome})
 }
 
+// Cancel ends a waiter, or has the pool's provisioners end a lease. That one stays held, with the
+// reason cancelled, until its worker is proven gone.
+func (c *Coordinator) Cancel(ctx context.Context, id lease.ID, secret lease.Secret) (lease.Info, error) {
+	if err := checkSecret(secret); err != nil {
+		return lease.Info{}, err
+	}
+	return c.do(ctx, state.Cancel{Holder: c.holder(id, secret)})
+}
+
 // Recover takes over a lapsed lease under a new secret and a new fence, so that it can be retired.
 func (c *Coordinator) Recover(ctx context.Context, id lease.ID, secret lease.Secret) (lease.Info, error) {
 	if err := checkSecret(secret); err != nil {

@@ -14,7 +14,7 @@ func newReleaseCommand() *cobra.Command {
 		Use:   "release ID",
 		Short: "Give back a slot of a release pool, or leave the line",
 		Long: `Give back a slot of a release pool, or leave the line of any pool. Repeating it is harmless.
-A slot of a proof pool is given back with retire.`,
+A slot of a proof pool is given back with retire, and a job of its provisioners is called off with cancel.`,
 		Example: `  leasehold release "$id" --secret-file secret --outcome success`,
 		Args:    argsNamed("ID"),
 	}

@@ -25,6 +25,7 @@ var reach = map[access.Route]string{
 	"POST /v1/leases":                              "acquire",
 	"POST /v1/leases/{id}/renew":                   "acquire recover",
 	"POST /v1/leases/{id}/release":                 "acquire",
+	"POST /v1/leases/{id}/cancel":                  "acquire",
 	"POST /v1/leases/{id}/retire":                  "acquire recover",
 	"POST /v1/leases/{id}/fail":                    "acquire recover",
 	"POST /v1/leases/{id}/recover":                 "recover",
@@ -155,7 +156,8 @@ func TestATenantLearnsNothingOfAnother(t *testing.T) {
 	missing := lease.Info{ID: "ci-0000000000000000"}
 	for line, body := range map[string]string{
 		"GET /v1/leases/%s": "", "GET /v1/events?lease=%s": "", "POST /v1/leases/%s/renew": "", "POST /v1/leases/%s/release": "", "POST /v1/leases/%s/recover": "",
-		"POST /v1/leases/%s/fail": `{"reason":"operator"}`, "POST /v1/leases/%s/deployed": `{"run":"r"}`, "POST /v1/leases/%s/take": `{"run":"r"}`,
+		"POST /v1/leases/%s/cancel": "",
+		"POST /v1/leases/%s/fail":   `{"reason":"operator"}`, "POST /v1/leases/%s/deployed": `{"run":"r"}`, "POST /v1/leases/%s/take": `{"run":"r"}`,
 	} {
 		hidden, absent := s.do(fmt.Sprintf(line, theirs.ID), body, as("acme")), s.do(fmt.Sprintf(line, missing.ID), body, as("acme"))
 		hidden.refused(http.StatusNotFound, lease.ReasonNotFound)

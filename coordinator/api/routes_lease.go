@@ -27,6 +27,10 @@ func (s *Server) addHolderRoutes() {
 		func(ctx context.Context, x *exchange, in wire.Release) (lease.Info, error) {
 			return x.mark(x.desk().Release(ctx, x.leaseID(), x.secret, in.Outcome))
 		})
+	add(s, operation{route: "POST /v1/leases/{id}/cancel", id: "cancel", summary: "End a waiter, or have the pool's provisioners end a lease", secret: true},
+		func(ctx context.Context, x *exchange, _ none) (lease.Info, error) {
+			return x.mark(x.desk().Cancel(ctx, x.leaseID(), x.secret))
+		})
 	add(s, operation{route: "POST /v1/leases/{id}/retire", id: "retire", summary: "Reopen a slot of a proof pool against evidence", secret: true},
 		func(ctx context.Context, x *exchange, in lease.Evidence) (lease.Info, error) {
 			return x.mark(x.desk().Retire(ctx, x.leaseID(), x.secret, in))

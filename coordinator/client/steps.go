@@ -50,6 +50,12 @@ func (c *Client) Fail(ctx context.Context, id lease.ID, secret lease.Secret, rea
 	return send[lease.Info](ctx, c, freezing(onLease(id, "fail").as(secret), reason, note))
 }
 
+// Cancel ends a waiter, or has the pool's provisioners end a lease. That one stays held, with the
+// reason cancelled, until its worker is proven gone.
+func (c *Client) Cancel(ctx context.Context, id lease.ID, secret lease.Secret) (lease.Info, error) {
+	return send[lease.Info](ctx, c, onLease(id, "cancel").as(secret))
+}
+
 // Recover takes over a lapsed lease under a new secret and a new fence.
 func (c *Client) Recover(ctx context.Context, id lease.ID, secret lease.Secret) (lease.Info, error) {
 	return send[lease.Info](ctx, c, onLease(id, "recover").as(secret))

@@ -99,6 +99,22 @@ groups:
             Owner: {{ or $labels.owner "nobody is named" }}.
           runbook_url: https://github.com/leasehold-dev/leasehold/blob/main/docs/operations/runbook.md#leaseholdlongwaitforcapacity
 
+      - alert: LeaseholdWorkersUnseen
+        expr: |
+          min by (job, pool, owner, location) (
+            leasehold_workers_unseen
+            * on (job, instance, pool) group_left (owner) leasehold_pool_info
+          ) > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: 'No replica can see the workers of pool {{ $labels.pool }} at {{ $labels.location }}'
+          description: >-
+            They cannot be retired, so their slots stay closed.
+            Owner: {{ or $labels.owner "nobody is named" }}.
+          runbook_url: https://github.com/leasehold-dev/leasehold/blob/main/docs/operations/runbook.md#leaseholdworkersunseen
+
       - alert: LeaseholdLongQueue
         expr: |
           max by (job, pool, owner) (

@@ -160,6 +160,28 @@ tests:
               runbook_url: https://github.com/leasehold-dev/leasehold/blob/main/docs/operations/runbook.md#leaseholdlongwaitforcapacity
       - {eval_time: 21m, alertname: LeaseholdLongWaitForCapacity, exp_alerts: []}
 
+  - name: workers are reported once the last replica that saw them has gone
+    interval: 1m
+    input_series:
+      - series: 'leasehold_pool_info{job="lh", instance="a", pool="ci", owner="ci-oncall"}'
+        values: 1x20 stale
+      - series: 'leasehold_pool_info{job="lh", instance="b", pool="ci", owner="ci-oncall"}'
+        values: 1x60
+      - series: 'leasehold_workers_unseen{job="lh", instance="a", pool="ci", location="host-a"}'
+        values: 0x20 stale
+      - series: 'leasehold_workers_unseen{job="lh", instance="b", pool="ci", location="host-a"}'
+        values: 2x60
+    alert_rule_test:
+      - {eval_time: 30m, alertname: LeaseholdWorkersUnseen, exp_alerts: []}
+      - eval_time: 32m
+        alertname: LeaseholdWorkersUnseen
+        exp_alerts:
+          - exp_labels: {severity: warning, job: lh, pool: ci, owner: ci-oncall, location: host-a}
+            exp_annotations:
+              summary: 'No replica can see the workers of pool ci at host-a'
+              description: 'They cannot be retired, so their slots stay closed. Owner: ci-oncall.'
+              runbook_url: https://github.com/leasehold-dev/leasehold/blob/main/docs/operations/runbook.md#leaseholdworkersunseen
+
   - name: a long queue is reported unless a freeze explains it
     interval: 1m
     input_series:

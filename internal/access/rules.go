@@ -38,6 +38,7 @@ var rules = map[Route]Rule{
 	"POST /v1/leases":               {Grant: config.GrantAcquire},
 	"POST /v1/leases/{id}/renew":    {Grant: config.GrantAcquire, OrRecovered: true},
 	"POST /v1/leases/{id}/release":  {Grant: config.GrantAcquire},
+	"POST /v1/leases/{id}/cancel":   {Grant: config.GrantAcquire},
 	"POST /v1/leases/{id}/retire":   {Grant: config.GrantAcquire, OrRecovered: true},
 	"POST /v1/leases/{id}/fail":     {Grant: config.GrantAcquire, OrRecovered: true},
 	"POST /v1/leases/{id}/recover":  {Grant: config.GrantRecover},

@@ -36,6 +36,7 @@ type Engine struct {
 	backlog   backlog
 	health    health
 	recent    recent
+	unseen    Unseen
 	landed    chan *Landed
 	observers atomic.Pointer[[]func(Report)]
 

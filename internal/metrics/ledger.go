@@ -2,13 +2,16 @@ package metrics
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/leasehold-dev/leasehold/coordinator/provision"
 	"github.com/leasehold-dev/leasehold/freeze"
 	"github.com/leasehold-dev/leasehold/internal/commit"
 	"github.com/leasehold-dev/leasehold/internal/keys"
+	"github.com/leasehold-dev/leasehold/internal/record"
 	"github.com/leasehold-dev/leasehold/internal/state"
 	"github.com/leasehold-dev/leasehold/lease"
 )
@@ -25,6 +28,7 @@ var (
 	freezePending = describe("leasehold_pool_freeze_pending", "1 while this replica has a freeze of the pool that it could not store.", "pool")
 	leases        = describe("leasehold_leases", "Leases that have a slot, by state.", "pool", "state")
 	capacityWaits = describe("leasehold_leases_waiting_for_capacity", "Held leases whose launch was refused for want of capacity.", "pool")
+	unseenWorkers = describe("leasehold_workers_unseen", "Starting or running workers that this replica cannot observe.", "pool", "location")
 	queueDepth    = describe("leasehold_queue_depth", "Leases that wait in line.", "pool")
 	oldestWait    = describe("leasehold_queue_oldest_wait_seconds", "How long ago the oldest lease in line asked.", "pool")
 )
@@ -55,7 +59,7 @@ type ledger struct{ engine *commit.Engine }
 // Describe implements [prometheus.Collector].
 func (ledger) Describe(out chan<- *prometheus.Desc) {
 	for _, gauge := range []*prometheus.Desc{
-		ready, mirrorLag, poolInfo, slots, slotsInUse, frozen, freezeCause, freezePending, leases, capacityWaits, queueDepth, oldestWait,
+		ready, mirrorLag, poolInfo, slots, slotsInUse, frozen, freezeCause, freezePending, leases, capacityWaits, unseenWorkers, queueDepth, oldestWait,
 	} {
 		out <- gauge
 	}
@@ -77,6 +81,7 @@ func (l ledger) Collect(out chan<- prometheus.Metric) {
 type reading struct {
 	lease.PoolInfo
 	byState       map[lease.State]int
+	unseen        map[provision.Location]int
 	oldestWait    time.Duration
 	freezePending bool
 }
@@ -87,16 +92,19 @@ func (l ledger) read() []reading {
 	l.engine.View(func(s *state.State) {
 		for _, p := range s.Visible(lease.Caller{}, "") {
 			if l.engine.Serves(p.Name()) {
-				pools = append(pools, readPool(p, now))
+				pools = append(pools, readPool(p, l.engine.Unseen(), now))
 			}
 		}
 	})
 	return pools
 }
 
-func readPool(p *state.Pool, now time.Time) reading {
+func readPool(p *state.Pool, unseen *commit.Unseen, now time.Time) reading {
 	r := reading{PoolInfo: p.Describe(lease.Caller{}), byState: map[lease.State]int{}, freezePending: p.Drifted() && !p.Frozen()}
+	// The empty location keeps the series there while the pool has no workers.
+	r.unseen = map[provision.Location]int{"": 0}
 	for l := range p.Leases() {
+		r.sight(l, unseen)
 		if l.State == lease.StateQueued {
 			r.oldestWait = max(r.oldestWait, now.Sub(l.AskedAt))
 		} else {
@@ -104,6 +112,21 @@ func readPool(p *state.Pool, now time.Time) reading {
 		}
 	}
 	return r
+}
+
+// sight gives a location that the replica sees a count of 0, so that the least count among replicas
+// says whether any of them sees it.
+func (r *reading) sight(l *state.Lease, unseen *commit.Unseen) {
+	launch := l.Launched()
+	if l.State != lease.StateHeld || launch.Step != record.StepStarting && launch.Step != record.StepRunning {
+		return
+	}
+	location := provision.Location(strings.ToValidUTF8(string(launch.Location), "?"))
+	count := r.unseen[location]
+	if unseen.Has(l.ID()) {
+		count++
+	}
+	r.unseen[location] = count
 }
 
 func (r *reading) send(g gauges) {
@@ -116,6 +139,9 @@ func (r *reading) send(g gauges) {
 	g.set(oldestWait, r.oldestWait.Seconds(), pool)
 	g.flag(frozen, r.Frozen, pool)
 	g.flag(freezePending, r.freezePending, pool)
+	for location, count := range r.unseen {
+		g.set(unseenWorkers, float64(count), pool, string(location))
+	}
 	for _, s := range lease.States() {
 		if s.Occupies() {
 			g.set(leases, float64(r.byState[s]), pool, string(s))

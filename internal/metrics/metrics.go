@@ -2,7 +2,8 @@
 //
 // Gauges are read from the mirror at each scrape, so every replica reports the same ones. Counters
 // and histograms count what this replica committed, so they are summed across replicas. A label is a
-// configured pool, its owner, an etcd member or a word from a closed list, and never a caller's text.
+// configured pool, its owner, an etcd member, a provisioner's location or a word from a closed list, and
+// never a caller's text.
 package metrics
 
 import (

@@ -101,6 +101,8 @@ type Lease struct {
 	Claim  *Claim         `json:"claim,omitempty"`
 	Worker lease.WorkerID `json:"worker,omitempty"`
 	Launch *Launch        `json:"launch,omitempty"`
+	// Cancelled says that the asker no longer wants a worker from the pool's provisioners.
+	Cancelled bool `json:"cancelled,omitempty"`
 
 	AskedAt    time.Time       `json:"asked_at"`
 	AdmittedAt time.Time       `json:"admitted_at,omitzero"`
@@ -195,6 +197,9 @@ func (l *Lease) CurrentReason() lease.Reason {
 	case lease.StateFailed:
 		return lease.ReasonNeedsReconciling
 	default:
+		if l.Cancelled && l.State == lease.StateHeld {
+			return lease.ReasonCancelled
+		}
 		return cmp.Or(l.Reason, lease.ReasonAdmitted)
 	}
 }

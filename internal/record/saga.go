@@ -46,6 +46,9 @@ type Saga struct {
 	Location    provision.Location     `json:"location,omitempty"`
 	// Resent says that a send of the run may still arrive, so that the run outlives its refusals.
 	Resent bool `json:"resent,omitempty"`
+	// Unanswered says that a sender of the run was taken over before it stored an answer. It may be
+	// paused with the send still to make, and no refusal speaks for that.
+	Unanswered bool `json:"unanswered,omitempty"`
 	// Started says that the job may have begun, so that it is never launched again.
 	Started bool `json:"started,omitempty"`
 	// Dead says that the run was seen terminated or never created. Providers forget that in time.

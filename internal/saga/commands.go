@@ -51,8 +51,8 @@ func (c advance) Apply(tx *state.Tx) (state.Result, error) {
 		if err := tx.CheckAdmits(b); err != nil {
 			return state.Result{}, err
 		}
-		// The provisioner was chosen from a config that may have been replaced since.
-		if b.Config() != c.to.pool {
+		// The config may have been replaced since the provisioner was chosen, or the lease cancelled.
+		if b.Config() != c.to.pool || found.Cancelled && !c.to.Launch.Resent {
 			return state.Result{}, errMoved
 		}
 		tx.GuardSlot(b, found.Claim)
@@ -91,6 +91,9 @@ func (c retire) Apply(tx *state.Tx) (state.Result, error) {
 	}
 	if found.Reason == lease.ReasonLaunchExhausted {
 		how.Reason = found.Reason
+	}
+	if found.Cancelled {
+		how.Reason = lease.ReasonCancelled
 	}
 	tx.End(found.Batch, found.Live, how)
 	return state.Result{}, nil

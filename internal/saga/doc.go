@@ -18,14 +18,17 @@
 // A launch is stored under the guards of a claim, and sent only within the call timeout of storing
 // it. After that time, or after an unclear answer, a replica looks for the worker and otherwise
 // sends the same token again. From then on an earlier send may still arrive, so the lease keeps the
-// token and its provisioner through any refusal, unless the token is seen closed. A sender that
-// learns of a worker which the ledger no longer expects terminates it.
+// token and its provisioner through any refusal, unless the token is seen closed. If a sender never
+// stored an answer, refusals do not end the lease either: out of tries, the run is terminated, which
+// closes its token or ends its late worker, and is in doubt until then. A sender that learns of a
+// worker which the ledger no longer expects terminates it.
 //
 // # Failures
 //
 //   - No capacity anywhere: the lease waits, and spends nothing.
 //   - Any other refusal, or a worker that never starts: a try is spent. Out of tries, the lease ends
 //     with a compensation receipt.
+//   - The asker cancels: no new run is named, and the lease is retired like any other.
 //   - A step that fails on this replica: that lease backs off, and holds up no other.
 //   - A launch, a worker or a receipt that stays in doubt past its deadline: the lease fails and the
 //     pool freezes. The saga leaves a failed lease to the operator, who has the [Inspector].

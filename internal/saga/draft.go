@@ -46,12 +46,14 @@ func (d *draft) untried() (config.Provisioner, bool) {
 // name begins a run. The reason stays, so that a wait for capacity shows until a launch is accepted.
 func (d *draft) name(run lease.RunID, at site) {
 	d.Launch.Run, d.Launch.Provisioner, d.Launch.Location, d.Launch.Dead = run, at.name, at.location, false
+	d.Launch.Unanswered = false
 	d.sending()
 	d.emit(lease.EventRunNamed, "provisioner %s, at %s", at.name, at.location)
 }
 
 func (d *draft) resend() {
 	d.Launch.Resent = true
+	d.Launch.Unanswered = d.Launch.Unanswered || d.Launch.Step == record.StepSending
 	d.sending()
 	d.emit(lease.EventProgress, "sending the same run to provisioner %s again", d.Launch.Provisioner)
 }
@@ -113,9 +115,33 @@ func (d *draft) pause() {
 	d.Launch.Tried, d.Launch.Faulted = nil, false
 	if d.Reason == lease.ReasonLaunchExhausted {
 		d.Launch.Step, d.Launch.Pause, d.Launch.Outcome = record.StepSigning, 0, lease.Failure
+		if mayYetBeSent(*d.Launch) {
+			d.Launch.Step = record.StepTerminating
+		}
 		return
 	}
 	d.Launch.Step, d.Launch.Pause = record.StepDue, lease.Duration(d.Launch.After.Sub(d.now))
+}
+
+// mayYetBeSent reports whether a paused replica could still make a worker of a refused run. Only
+// that worker, or the token being closed, settles it.
+func mayYetBeSent(launch record.Launch) bool { return launch.Resent && launch.Unanswered }
+
+// callOff moves a cancelled lease towards its end, and reports whether its step allows that. A launch
+// that is in doubt is settled first in the usual way, so that cancelling never causes a freeze.
+func (d *draft) callOff() bool {
+	switch step := d.Launch.Step; {
+	case step == record.StepDue && !mayYetBeSent(*d.Launch):
+		d.Launch.Step = record.StepSigning
+		d.emit(lease.EventProgress, "the cancelled lease has no worker")
+	case step == record.StepStarting, step == record.StepRunning:
+		d.Launch.Step = record.StepTerminating
+		d.emit(lease.EventProgress, "terminating the worker of the cancelled lease")
+	default:
+		return false
+	}
+	d.Reason, d.Launch.After, d.Launch.Pause = "", time.Time{}, 0
+	return true
 }
 
 // neverStarted rolls back a run that made something. It is tried again once that is gone.

@@ -31,6 +31,7 @@ func (t *tender) look(ctx context.Context) (site, provision.Observation, error) 
 // attend waits for a worker to start, and then to finish.
 func (t *tender) attend(ctx context.Context) error {
 	_, seen, err := t.look(ctx)
+	t.engine.Unseen().Set(t.id, err != nil)
 	if err != nil || seen.State == provision.NotFound {
 		return t.unseen(ctx, err)
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/leasehold-dev/leasehold/coordinator/provision"
 	"github.com/leasehold-dev/leasehold/freeze"
 	"github.com/leasehold-dev/leasehold/internal/record"
+	"github.com/leasehold-dev/leasehold/internal/state"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -85,18 +86,34 @@ func TestAFreezeNeitherResendsALaunchNorRunsOutItsTime(t *testing.T) {
 // first launch and the reply.
 func (w *world) afterStoringALaunch(fault func() error) {
 	w.t.Helper()
-	require.NoError(w.t, w.Close())
 	var struck atomic.Bool
-	launches := func(op *etcdserverpb.RequestOp) bool {
-		return bytes.Contains(op.GetRequestPut().GetValue(), []byte(`"step":"sending"`))
-	}
-	intercept := func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-		err := invoke(ctx, method, request, reply, conn, options...)
-		txn, _ := request.(*etcdserverpb.TxnRequest)
-		if err == nil && slices.ContainsFunc(txn.GetSuccess(), launches) && !struck.Swap(true) {
+	w.aroundTxns(func(txn *etcdserverpb.TxnRequest, _ *etcdserverpb.TxnResponse, send func() error) error {
+		err := send()
+		if err == nil && storesALaunch(txn) && !struck.Swap(true) {
 			return fault()
 		}
 		return err
+	})
+	w.t.Cleanup(func() { require.True(w.t, struck.Load()) })
+}
+
+func storesALaunch(txn *etcdserverpb.TxnRequest) bool {
+	return slices.ContainsFunc(txn.GetSuccess(), func(op *etcdserverpb.RequestOp) bool {
+		return bytes.Contains(op.GetRequestPut().GetValue(), []byte(`"step":"sending"`))
+	})
+}
+
+// aroundTxns replaces the replica with one whose Txns pass through a fault.
+func (w *world) aroundTxns(fault func(txn *etcdserverpb.TxnRequest, reply *etcdserverpb.TxnResponse, send func() error) error) {
+	w.t.Helper()
+	require.NoError(w.t, w.Close())
+	intercept := func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+		send := func() error { return invoke(ctx, method, request, reply, conn, options...) }
+		if txn, ok := request.(*etcdserverpb.TxnRequest); ok {
+			response, _ := reply.(*etcdserverpb.TxnResponse)
+			return fault(txn, response, send)
+		}
+		return send()
 	}
 	client, err := clientv3.New(clientv3.Config{
 		Endpoints: w.cluster.Etcd.Endpoints(), Logger: zap.NewNop(), DialOptions: []grpc.DialOption{grpc.WithChainUnaryInterceptor(intercept)},
@@ -104,10 +121,7 @@ func (w *world) afterStoringALaunch(fault func() error) {
 	require.NoError(w.t, err)
 	w.Coordinator, err = coordinator.Open(w.t.Context(), client, coordinator.Options{Clock: w.clock, Launchers: w.launchers()})
 	require.NoError(w.t, err)
-	w.t.Cleanup(func() {
-		require.NoError(w.t, errors.Join(w.Close(), client.Close()))
-		require.True(w.t, struck.Load())
-	})
+	w.t.Cleanup(func() { require.NoError(w.t, errors.Join(w.Close(), client.Close())) })
 }
 
 func TestASenderWhoseTimeRanOutWhileStoringDoesNotSend(t *testing.T) {
@@ -209,15 +223,67 @@ func TestATakenOverLaunchMovesOnOnceItsTokenIsClosed(t *testing.T) {
 	require.Zero(t, east.made())
 }
 
-func TestAStaleSenderTerminatesItsLateWorker(t *testing.T) {
-	t.Parallel()
-	w, id, resume := pausedSender(t, 1)
-	east := w.cloud("east")
+// exhausted leaves a lease out of tries, with its first sender still paused.
+func exhausted(t *testing.T) (w *world, east *cloud, id lease.ID, resume func()) {
+	t.Helper()
+	w, id, resume = pausedSender(t, 1)
+	east = w.cloud("east")
 	east.with(func(f *faults) { f.refuse = always(provision.ErrRefused) })
 	w.takeOver(id)
-	info, _ := w.retired(id)
-	require.Equal(t, lease.ReasonLaunchExhausted, info.Reason)
+	w.reach(id, because(lease.ReasonLaunchExhausted))
+	w.until("the run to be terminated", func() bool { return east.count("terminate") >= 3 || over(w.info(id)) })
+	require.Equal(t, lease.StateHeld, w.info(id).State, "refusals do not speak for a send that is yet to be made")
 	east.with(func(f *faults) { f.refuse = nil })
+	return w, east, id, resume
+}
+
+func TestOutOfTriesASlotStaysClosedForAPausedSendersWorker(t *testing.T) {
+	t.Parallel()
+	w, east, id, resume := exhausted(t)
+	resume()
+	info, receipt := w.retired(id)
+	require.Equal(t, []any{lease.ReasonLaunchExhausted, lease.WorkerID("east-0")}, []any{info.Reason, receipt.Worker})
+	require.Equal(t, []any{1, 0, false}, []any{east.made(), east.alive(), w.status("ci").Frozen})
+}
+
+func TestOutOfTriesAClosedTokenSettlesAPausedSend(t *testing.T) {
+	t.Parallel()
+	w, east, id, _ := exhausted(t)
+	run := w.stored(id).Run
+	east.with(func(*faults) { east.machines[run] = &machine{state: provision.NeverCreated} })
+	info, receipt := w.retired(id)
+	require.Equal(t, []any{lease.ReasonLaunchExhausted, lease.NeverCreated}, []any{info.Reason, receipt.Storage})
+}
+
+func TestOutOfTriesAPausedSendThatNeverComesFreezesThePool(t *testing.T) {
+	t.Parallel()
+	w, _, id, _ := exhausted(t)
+	w.clock.Advance(never.Std())
+	w.failed(id, freeze.WorkerUnproven)
+}
+
+func TestOutOfTriesRefusalsSettleASendThatHadReturned(t *testing.T) {
+	t.Parallel()
+	w, east := simple(t, nil)
+	east.with(func(f *faults) {
+		f.refuse = func(l provision.Launch) error {
+			if l.First {
+				return errUnavailable
+			}
+			return provision.ErrRefused
+		}
+	})
+	info, _ := w.retired(w.ask("ci", "job"))
+	require.Equal(t, lease.ReasonLaunchExhausted, info.Reason)
+}
+
+func TestAStaleSenderTerminatesItsLateWorker(t *testing.T) {
+	t.Parallel()
+	w, east, id, resume := exhausted(t)
+	_, err := w.engine().Do(t.Context(), &state.Clear{Target: state.Target{ID: id}, Seen: w.info(id), Attestation: "a false word"})
+	require.NoError(t, err)
+	// A look that was under way must not be the one that finds the worker.
+	require.NoError(t, w.Close())
 	resume()
 	w.await("the late worker's end", func() bool { made, alive := east.workers(); return made == 1 && alive == 0 })
 }

@@ -30,9 +30,10 @@ type tender struct {
 	wake <-chan struct{}
 
 	// The lease as last seen or stored, and the pool around it.
-	lease  *record.Lease
-	kit    *kit
-	admits bool
+	lease     *record.Lease
+	kit       *kit
+	admits    bool
+	cancelled bool
 	// stampAt, phaseAt and missingAt are when this replica first saw the stored step, the phase that it
 	// is part of, and the worker not being found.
 	stampAt, phaseAt, missingAt time.Time
@@ -62,6 +63,7 @@ func (t *tender) swap() swap {
 }
 
 func (t *tender) run(ctx context.Context) {
+	defer t.engine.Unseen().Set(t.id, false)
 	for ctx.Err() == nil {
 		if !t.refresh() {
 			select {
@@ -104,6 +106,11 @@ func (t *tender) refresh() bool {
 	if t.lease == nil || l.Launched().Stamp != t.launch().Stamp {
 		t.note(&l.Lease, now, false)
 	}
+	if l.Cancelled && !t.cancelled {
+		if t.cancelled = true; t.callsOff() {
+			t.next, t.failures = now, 0
+		}
+	}
 	if t.kit != k && t.failures > 0 {
 		t.next, t.failures = now, 0 // The new config may be the cure.
 	}
@@ -111,8 +118,10 @@ func (t *tender) refresh() bool {
 	if (step == record.StepDue || step == record.StepSending) && (!admitted || !t.admits) {
 		t.phaseAt = now // Time in which nothing may be sent does not count against settling a launch.
 	}
-	return t.admits || step != record.StepDue
+	return t.admits || step != record.StepDue || t.callsOff()
 }
+
+func (t *tender) callsOff() bool { return t.cancelled && t.draft().callOff() }
 
 // note takes in a newly stored step, and says when to act on it. The replica that stored it goes
 // on at once, and the others give it a head start.
@@ -124,6 +133,8 @@ func (t *tender) note(l *record.Lease, now time.Time, own bool) {
 	}
 	t.lease, t.stampAt, t.missingAt, t.failures = l, now, time.Time{}, 0
 	switch {
+	case t.callsOff():
+		t.next = now
 	case launch.Step == record.StepDue:
 		t.next = now.Add(launch.Pause.Std())
 	case launch.Step == record.StepSending:
@@ -166,6 +177,9 @@ func (t *tender) turn(ctx context.Context) {
 }
 
 func (t *tender) act(ctx context.Context, step record.Step) error {
+	if d := t.draft(); t.cancelled && d.callOff() {
+		return t.store(ctx, d)
+	}
 	switch step {
 	case record.StepDue:
 		return t.traced(ctx, "saga.launch", t.ask)

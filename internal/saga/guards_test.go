@@ -1,0 +1,64 @@
+package saga_test
+
+import (
+	"bytes"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+
+	"github.com/leasehold-dev/leasehold/freeze"
+	"github.com/leasehold-dev/leasehold/internal/keys"
+	"github.com/leasehold-dev/leasehold/internal/record"
+)
+
+func TestALaunchIsNotStoredOnASlotThatChanged(t *testing.T) {
+	t.Parallel()
+	w, east := simple(t, nil)
+	etcd := w.cluster.Etcd.Client(t)
+	var stored atomic.Bool
+	w.aroundTxns(func(txn *etcdserverpb.TxnRequest, reply *etcdserverpb.TxnResponse, send func() error) error {
+		if !storesALaunch(txn) {
+			return send()
+		}
+		_, err := etcd.Put(t.Context(), string(keys.Slot("ci", 0)), `{"state":"open","generation":1}`)
+		assert.NoError(t, err)
+		err = send()
+		stored.CompareAndSwap(false, reply.GetSucceeded())
+		return err
+	})
+	w.ask("ci", "job")
+	w.await("the freeze", func() bool { return w.status("ci").FreezeReason == freeze.LedgerDrift })
+	require.NoError(t, w.Close())
+	require.False(t, stored.Load())
+	require.Zero(t, east.count("launch"))
+}
+
+func TestALaunchIsNotSentUnlessItsReadbackShowsIt(t *testing.T) {
+	t.Parallel()
+	w, east := simple(t, nil)
+	var contradicted atomic.Bool
+	w.aroundTxns(func(_ *etcdserverpb.TxnRequest, reply *etcdserverpb.TxnResponse, send func() error) error {
+		err := send()
+		for _, response := range reply.GetResponses() {
+			for _, kv := range response.GetResponseRange().GetKvs() {
+				if bytes.Contains(kv.Value, []byte(`"step":"sending"`)) && !contradicted.Swap(true) {
+					kv.Value = []byte("{}")
+				}
+			}
+		}
+		return err
+	})
+	id := w.ask("ci", "job")
+	w.await("the readback", func() bool { return contradicted.Load() || east.count("launch") > 0 })
+	require.True(t, contradicted.Load())
+	w.await("the stored launch", func() bool { return w.stored(id).Step != record.StepDue })
+
+	// Only a takeover may send it now.
+	w.every(never.Std(), "a launch or a freeze", func() bool { return len(east.sent("job")) > 0 || w.status("ci").Frozen })
+	for _, s := range east.sent("job") {
+		require.False(t, s.First)
+	}
+}
