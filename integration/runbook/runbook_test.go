@@ -87,7 +87,7 @@ var drills = []drill{
 	{
 		pool: "lapsed", trouble: `lease=$(` + hold + ` --ttl 1s); echo "$lease"
 			until leasehold leases --pool "$pool" --state lapsed | grep "$lease" >&2; do sleep 0.1; done`,
-		sections: []string{"LeaseholdLongWaitForCapacity", "LeaseholdLongQueue", "LeaseholdLeaseLapsed"},
+		sections: []string{"LeaseholdLongWaitForCapacity", "LeaseholdWorkersUnseen", "LeaseholdLongQueue", "LeaseholdLeaseLapsed"},
 	},
 }
 

@@ -28,6 +28,8 @@ func TestCancellingEndsAWaitForCapacityAtOnceEvenInAFrozenPool(t *testing.T) {
 	w.settled(id)
 	_, err := w.Cancel(t.Context(), id, lease.NewSecret())
 	require.ErrorIs(t, err, lease.ErrDenied)
+	_, err = w.Release(t.Context(), id, w.secret, "")
+	require.ErrorContains(t, err, "cancel it")
 	_, err = w.FreezeAll(t.Context(), freeze.Operator, "")
 	require.NoError(t, err)
 

@@ -180,6 +180,8 @@ func (c Release) Apply(tx *Tx) (Result, error) {
 		return tx.end(found, c.Target, Ending{Kind: lease.EventWithdrawn, Reason: lease.ReasonCancelled, Outcome: c.Outcome}), nil
 	case found.State == lease.StateFailed:
 		return Result{}, WrongState(c.ID, found.Lease, onlyOperators)
+	case found.Provisioned:
+		return Result{}, WrongState(c.ID, found.Lease, "the pool's provisioners retire it; to call its job off, cancel it")
 	case found.Reopen == lease.ReopenProof:
 		return Result{}, WrongState(c.ID, found.Lease, "a slot of a proof pool reopens only when it is retired with evidence")
 	}
