@@ -3,6 +3,7 @@ package lease
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/leasehold-dev/leasehold/freeze"
@@ -96,6 +97,10 @@ func (a *acquisition) waitInLine(ctx context.Context, info Info) (Info, error) {
 		next, err := a.renew(ctx, info, wait)
 		switch {
 		case err == nil:
+			// No desk waits on an offer, so one that cannot be collected must not be asked after in a tight loop.
+			if info.State == StateOffered && next.State == StateOffered {
+				pause(ctx, retryPause)
+			}
 			info = next
 		case ctx.Err() != nil:
 			return a.withdraw(ctx, info)
@@ -119,14 +124,22 @@ func (a *acquisition) renew(ctx context.Context, info Info, wait time.Duration) 
 	return next, err
 }
 
+// withdraw gives up the place in line, or returns the lease if it turns out to hold a proof slot.
+// A waiter that is left behind expires, but such a slot never does, so it is worth insisting on.
 func (a *acquisition) withdraw(ctx context.Context, info Info) (Info, error) {
-	_, err := persist(ctx, func(ctx context.Context) (Info, error) { return a.desk.Release(ctx, info.ID, a.secret, "") })
-	if errors.Is(err, ErrWrongState) {
-		if held, err := a.renew(context.WithoutCancel(ctx), info, 0); err == nil {
-			return held, nil
-		}
+	insisting, releasing := context.WithoutCancel(ctx), ctx
+	if info.Reopen == ReopenProof && info.State != StateQueued {
+		releasing = insisting
 	}
-	return Info{}, context.Cause(ctx)
+	_, err := persist(releasing, func(ctx context.Context) (Info, error) { return a.desk.Release(ctx, info.ID, a.secret, "") })
+	if !errors.Is(err, ErrWrongState) {
+		return Info{}, context.Cause(ctx)
+	}
+	held, err := persist(insisting, func(ctx context.Context) (Info, error) { return a.renew(ctx, info, 0) })
+	if err != nil {
+		return Info{}, fmt.Errorf("%w; lease %s had just got a slot, which stays closed: %s", context.Cause(ctx), info.ID, err.Error())
+	}
+	return held, nil
 }
 
 // persist repeats a step while the desk is unavailable. It tries once even if ctx has ended.

@@ -10,8 +10,9 @@ import (
 // Driver is the controller's view of the ledger: three writes and two consistent reads. Package
 // ledger has the real one.
 //
-// A driver settles a write that timed out before it returns. An [Error] with no code, or with
-// [CodeState] or [CodeHandle], means that nothing is in doubt. Any other failure of a write does.
+// A driver settles a write that timed out before it returns. A claim is in doubt if it fails with
+// [CodeAcquireUnavailable], or with anything but an [Error]. A replacement is in doubt unless it fails
+// with an [Error] that has no code, [CodeState] or [CodeHandle].
 type Driver interface {
 	// AcquireSlot claims an open slot for the plan, without queueing.
 	AcquireSlot(ctx context.Context, pool PoolName, plan Plan, secret Secret) (Slot, error)

@@ -132,7 +132,11 @@ func (h *Held) Fail(ctx context.Context, reason freeze.Reason, note string) erro
 
 // end ends the context first, because the slot can go to another holder before the answer arrives.
 func (h *Held) end(ctx context.Context, step func(context.Context) (Info, error)) error {
+	live := ctx.Err() == nil
 	h.stop(context.Canceled)
+	if live && ctx.Err() != nil {
+		ctx = context.WithoutCancel(ctx) // It is the lease's own context, and its caller has not left.
+	}
 	info, err := persist(ctx, step)
 	if err != nil {
 		return err
