@@ -47,12 +47,13 @@ func TestUnderFaults(t *testing.T) {
 	history.Ops, history.Work = append(s.calls.ops, readCalls(t, s.site)...), readWork(t, s.site)
 	history.Revisions, history.Recoveries = s.recorder.revisions, s.recoveries
 	summary := pass(t, history)
+	if t.Failed() {
+		return
+	}
 	assert.Positive(t, summary.Workers, "no worker ran")
 	assert.Positive(t, summary.Writes, "no holder wrote")
 	assert.Positive(t, s.recorder.compactions.Load(), "nothing was compacted")
-	if !t.Failed() {
-		checkThatChecksCanFail(t, history)
-	}
+	checkThatChecksCanFail(t, history)
 }
 
 func newSuite(t *testing.T) *suite {
