@@ -64,7 +64,7 @@ func (c Cause) Repeats(other Cause) bool {
 // Status is what one freeze key says.
 type Status struct {
 	Frozen bool `json:"frozen"`
-	// Causes has the first cause first. Of a long list, the first and the latest are kept.
+	// Causes has the first cause first. Of a long list, the first, the latest and the last restore are kept.
 	Causes []Cause `json:"causes,omitempty"`
 	// Revision is the key's mod revision. It names this exact freeze: a new cause changes it.
 	Revision int64 `json:"revision,omitempty"`
@@ -89,7 +89,14 @@ func (s Status) Shows(cause Cause) bool {
 func (s Status) With(cause Cause) Status {
 	causes := append(slices.Clone(s.Causes), cause)
 	if len(causes) > maxCauses {
-		causes = slices.Delete(causes, 1, 2)
+		// Only its cause tells a reconciliation of a restore, and of the workers that it may have forgotten.
+		oldest := 1
+		if causes[1].restores() && !slices.ContainsFunc(causes[2:], Cause.restores) {
+			oldest = 2
+		}
+		causes = slices.Delete(causes, oldest, oldest+1)
 	}
 	return Status{Frozen: true, Causes: causes}
 }
+
+func (c Cause) restores() bool { return c.Reason == Restored }

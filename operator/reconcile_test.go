@@ -172,6 +172,19 @@ func TestARestoredProofPoolNeedsAWordOnUnknownWorkers(t *testing.T) {
 	require.Equal(t, 1, s.reconcile("ci", operator.ReconcileOptions{}).Blocking)
 }
 
+func TestLaterCausesDoNotCrowdOutARestore(t *testing.T) {
+	s := newScene(t, integration.NewKeys(t).Pool("ci", 1))
+	s.freeze("ci", freeze.Operator)
+	s.freeze("ci", freeze.Restored)
+	const moreThanAreKept = 40
+	for range moreThanAreKept {
+		s.freeze("ci", freeze.Operator)
+	}
+	report := s.reconcile("ci", operator.ReconcileOptions{})
+	require.Less(t, len(report.Freeze.Causes), moreThanAreKept)
+	require.Equal(t, map[string]operator.Standing{"open slots": operator.Blocking}, standings(report))
+}
+
 func TestAReportCoversNoCauseThatCameWhileItWasMade(t *testing.T) {
 	s := newScene(t, integration.NewKeys(t).Pool("ci", 1))
 	s.freeze("ci", freeze.Operator)
