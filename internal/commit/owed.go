@@ -92,12 +92,14 @@ func (c *Committer) contain(a *attempt, reason lease.Reason, cause error) []*Cal
 	return c.failDecided(a, func(answer state.Answer) error { return doubt(answer.Stake, reason, cause) })
 }
 
+// oweRestored names the revision, because the snapshot may hold an earlier such freeze and its approval.
 func (c *Committer) oweRestored(s *state.State) {
 	c.options.Logger.Error("etcd has gone back in time, so every pool will be frozen")
 	for p := range s.Pools() {
 		if p.Config() != nil && c.options.serves(p.Name()) {
 			c.owed.add(&state.Freeze{PoolName: p.Name(), Cause: freeze.Cause{
-				Reason: freeze.Restored, Note: "a running replica saw etcd go back in time; workers may exist that the ledger does not know",
+				Reason: freeze.Restored, Subject: fmt.Sprintf("restore-%d", s.Revision()),
+				Note: "a running replica saw etcd go back in time; workers may exist that the ledger does not know",
 			}})
 		}
 	}
