@@ -183,7 +183,11 @@ const fullPause = 200 * time.Millisecond
 
 func (c *Committer) catchUp(ctx context.Context, a *attempt, revision int64) error {
 	// With nothing written since the decision, a compare can fail only if the mirror is wrong.
-	if c.conflicts++; revision <= a.revision || c.conflicts%maxConflicts == 0 {
+	compared := revision
+	if a.plan.Txn.Instead != nil {
+		compared-- // The failed Txn's own request for a turn made this revision.
+	}
+	if c.conflicts++; compared <= a.revision || c.conflicts%maxConflicts == 0 {
 		c.options.Logger.Warn("the mirror disagrees with etcd, and is read again", zap.Int64("mirror", a.revision), zap.Int64("etcd", revision))
 		return c.world.Reload(ctx)
 	}

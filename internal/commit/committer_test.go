@@ -207,3 +207,13 @@ func TestAStoreThatWentBackFreezesEveryPool(t *testing.T) {
 		assert.Equal(t, freeze.Restored, s.Gate("r").Reason())
 	}
 }
+
+func TestARequestForATurnDoesNotHideAWrongMirror(t *testing.T) {
+	s, r := twoPools(t)
+	s.Lease(s.Replica(), "p", "missed", lease.StateHeld)
+	r.Mirror.Apply(store.Revision{Number: s.Revision()})
+	s.Put("/other", []byte("makes the first conflict look like a lost race"))
+	before := s.Revision()
+	s.Lease(r, "p", "next", lease.StateQueued)
+	assert.LessOrEqual(t, s.Revision(), before+3, "two requests for a turn at most, and the commit")
+}
