@@ -50,6 +50,27 @@ func TestEventsArePagedInOneOrderAcrossPools(t *testing.T) {
 	refused(t, err, lease.ErrInvalid, lease.ReasonInvalid)
 }
 
+func TestAnEmptyPageOfTheLatestEventsMarksThePresent(t *testing.T) {
+	t.Parallel()
+	c := integration.Start(t, of(releasePool("p", 9)), 1).Replicas[0]
+	hold(t, c, "p", "old")
+	quiet := lease.Filter{Tenant: "acme", Latest: true}
+	page, err := c.Events(t.Context(), quiet)
+	require.NoError(t, err)
+	require.Empty(t, page.Events)
+
+	hold(t, c, "p", "new")
+	since, err := c.Events(t.Context(), lease.Filter{After: page.Next})
+	require.NoError(t, err)
+	require.Len(t, since.Events, 1)
+	assert.Equal(t, "new", since.Events[0].Job)
+
+	quiet.After = page.Next
+	page, err = c.Events(t.Context(), quiet)
+	require.NoError(t, err)
+	assert.Empty(t, page.Next, "a reader that pages would never finish")
+}
+
 func TestFollowingMissesNothingAndRepeatsNothing(t *testing.T) {
 	t.Parallel()
 	cluster := integration.Start(t, of(releasePool("p", 100)), 2)

@@ -24,6 +24,7 @@ type Filter struct {
 	// After resumes from the Next of a page, or from an event's cursor.
 	After Cursor
 	// Latest makes a list of events end at the present, in place of starting at the oldest.
+	// If it finds none, and After is empty, the page's Next marks the present.
 	Latest bool
 	// Limit is DefaultPageSize when 0, and at most MaxPageSize.
 	Limit int

@@ -61,7 +61,11 @@ func (h History) Events(ctx context.Context, caller lease.Caller, filter lease.F
 	}
 	if filter.Latest {
 		events, err := r.latest(ctx)
-		return lease.EventPage{Events: events}, err
+		page := lease.EventPage{Events: events}
+		if len(events) == 0 && filter.After == "" {
+			page.Next = r.after.cursor() // With no event to go on from, its reader would have no place.
+		}
+		return page, err
 	}
 	return r.page(ctx)
 }

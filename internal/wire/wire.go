@@ -57,17 +57,10 @@ type Pools struct {
 }
 
 // Resume returns the filter that follows on from a page of events.
-//
-// An empty page of the latest events gives no cursor. It does not mean that there are no older
-// ones, since a page looks back only so far, so the filter goes on asking for the latest.
 func Resume(filter lease.Filter, page lease.EventPage) lease.Filter {
 	if len(page.Events) > 0 {
 		filter.After = page.Events[len(page.Events)-1].Cursor
 	}
-	filter.After = cmp.Or(page.Next, filter.After)
-	filter.Latest, filter.Limit = filter.Latest && filter.After == "", 0
-	if filter.Latest {
-		filter.Limit = lease.MaxPageSize
-	}
+	filter.After, filter.Latest, filter.Limit = cmp.Or(page.Next, filter.After), false, 0
 	return filter
 }
