@@ -111,6 +111,26 @@ func TestOnlyTheHoldersWellFormedEvidenceCanFreeze(t *testing.T) {
 	hold(t, other, "q", "a")
 }
 
+func TestAnAskerWithTheWrongKeysIsRefusedBeforeItClaims(t *testing.T) {
+	t.Parallel()
+	keys, next := integration.NewKeys(t), integration.NewKeys(t)
+	cluster := integration.Start(t, of(proofPool(keys, "p", 2), releasePool("q", 1)), 1)
+	c, receipt, witness := cluster.Replicas[0], keys.Receipt.Public().ID(), keys.Witness.Public().ID()
+	before := revisionOf(t, cluster)
+	for _, ids := range [][2]lease.KeyID{{witness, witness}, {receipt, receipt}, {receipt, next.Witness.Public().ID()}} {
+		refusal(t, c, lease.Request{Pool: "p", Job: "a", ReceiptKey: ids[0], WitnessKey: ids[1]}, lease.ErrInvalid, lease.ReasonKeyNotPinned)
+	}
+	require.Equal(t, before, revisionOf(t, cluster))
+	ask(t, c, lease.Request{Pool: "q", Job: "a", ReceiptKey: receipt}, lease.StateHeld)
+
+	request := lease.Request{Pool: "p", Job: "a", ReceiptKey: receipt, WitnessKey: witness}
+	a := ask(t, c, request, lease.StateHeld)
+	cluster.Apply(t, of(proofPool(next, "p", 2), releasePool("q", 1)))
+	again, err := c.Ask(t.Context(), request, a.secret, 0)
+	require.NoError(t, err, "a resend finds its lease also after the keys were rotated")
+	require.Equal(t, a.ID, again.ID)
+}
+
 func TestEvidenceIsJudgedByTheKeysPinnedNow(t *testing.T) {
 	t.Parallel()
 	old, current := integration.NewKeys(t), integration.NewKeys(t)

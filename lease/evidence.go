@@ -10,6 +10,10 @@ import (
 // Token is a signed statement in compact JWS form.
 type Token string
 
+// KeyID is a short fingerprint: the first 16 hex digits of the SHA-256 of a public key's DER.
+// It is for people, for logs and for catching mistakes. Trust rests on the whole key.
+type KeyID string
+
 const maxTokenBytes = 16 << 10
 
 // Evidence is what reopens a slot of a proof pool: two statements, signed by different keys.

@@ -52,6 +52,7 @@ const (
 	ReasonScopeRequired     Reason = "scope_required"
 	ReasonResidency         Reason = "residency"
 	ReasonCannotGiveBack    Reason = "cannot_give_back"
+	ReasonKeyNotPinned      Reason = "key_not_pinned"
 	ReasonPoolProvisioned   Reason = "pool_provisioned"
 	ReasonNotFound          Reason = "not_found"
 	ReasonPoolNotServed     Reason = "pool_not_served"

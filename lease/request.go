@@ -119,6 +119,10 @@ type Request struct {
 	// GivesBack lists the ways in which the asker is able to give a slot back. If it is set, a pool
 	// that needs another way, or whose provisioners hold the slots, refuses before it claims one.
 	GivesBack []Reopen `json:"gives_back,omitempty"`
+	// ReceiptKey and WitnessKey name the keys that the asker will sign with. A proof pool that does not
+	// pin one refuses before it claims a slot, where the evidence itself would have frozen the pool.
+	ReceiptKey KeyID `json:"receipt_key_id,omitempty"`
+	WitnessKey KeyID `json:"witness_key_id,omitempty"`
 }
 
 // DefaultPlan returns the plan of a job attempt that names none.
@@ -158,6 +162,8 @@ func (r Request) Validate() error {
 		r.Params.check("params"),
 		checkNames("secrets", r.Secrets),
 		r.checkGivesBack(),
+		checkOptionalName("receipt_key_id", r.ReceiptKey),
+		checkOptionalName("witness_key_id", r.WitnessKey),
 	)
 }
 

@@ -23,9 +23,8 @@ const (
 	usableKeys  = "use Ed25519, P-256, P-384 or RSA"
 )
 
-// KeyID is a short fingerprint: the first 16 hex digits of the SHA-256 of a public key's DER.
-// It is for people and for logs. Trust rests on the whole key.
-type KeyID string
+// KeyID is a short fingerprint of a public key.
+type KeyID = lease.KeyID
 
 // PublicKey is a key to pin. Two of them are the same key when they are ==, whichever form they
 // were read from. The zero PublicKey verifies nothing.

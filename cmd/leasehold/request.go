@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/leasehold-dev/leasehold/lease"
 )
@@ -20,7 +21,8 @@ type requestFlags struct {
 	fields             lease.Request
 	residency, secrets []string
 	hints, params      []string
-	noWait, quiet      bool
+	queue, noWait      bool
+	quiet              bool
 	timeout            time.Duration
 }
 
@@ -40,13 +42,24 @@ func addRequestFlags(cmd *cobra.Command) *requestFlags {
 	flags.StringVar((*string)(&r.Region), "region", "", "preferred `region`")
 	flags.StringSliceVar(&f.residency, "residency", nil, "the only `regions` where the work may run, comma-separated")
 	flags.DurationVar((*time.Duration)(&r.TTL), "ttl", 0, "how long the lease lasts without a renewal (default: the pool's)")
-	flags.StringArrayVar(&f.hints, "hint", nil, "`NAME=TEXT` or NAME:=JSON to store and show with the lease; repeatable")
-	flags.StringArrayVar(&f.params, "param", nil, "`NAME=TEXT` or NAME:=JSON for the pool's provisioner; repeatable")
+	flags.StringArrayVar(&f.hints, "hint", nil, "`NAME=TEXT` or NAME:=JSON to store and show with the lease; repeatable, also as --hints")
+	flags.StringArrayVar(&f.params, "param", nil, "`NAME=TEXT` or NAME:=JSON for the pool's provisioner; repeatable, also as --params")
 	flags.StringSliceVar(&f.secrets, "secrets", nil, "`names` of the tenant's secrets that the provisioner hands to the worker")
 	flags.BoolVar(&f.noWait, "no-wait", false, "exit with 75 in place of waiting in line")
+	flags.BoolVar(&f.queue, "queue", true, "wait in line; --queue=false is --no-wait")
+	cmd.MarkFlagsMutuallyExclusive("queue", "no-wait")
 	flags.DurationVar(&f.timeout, "timeout", 0, "exit with 75 after waiting in line this long (default: no limit)")
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "do not show the place in line")
+	flags.SetNormalizeFunc(fieldNames)
 	return f
+}
+
+// fieldNames lets the repeatable flags go by the names of their fields too.
+func fieldNames(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+	if name == "hints" || name == "params" {
+		name = strings.TrimSuffix(name, "s")
+	}
+	return pflag.NormalizedName(name)
 }
 
 func addScopeFlags(cmd *cobra.Command, tenant *lease.Tenant, workspace *lease.Workspace) {
@@ -60,6 +73,8 @@ func (f *requestFlags) request(cmd *cobra.Command, stem string) (r lease.Request
 	switch {
 	case f.timeout < 0:
 		return r, usagef("--timeout cannot be negative")
+	case r.TTL == 0 && cmd.Flags().Changed("ttl"):
+		return r, usagef("--ttl 0s is outside the limits of 1s to 24h; leave it out for the pool's")
 	case r.Attempt < 1 || r.Units < 1:
 		return r, usagef("--attempt and --units start at 1")
 	case r.Job == "" && cmd.Flags().Changed("job"):
@@ -68,7 +83,7 @@ func (f *requestFlags) request(cmd *cobra.Command, stem string) (r lease.Request
 	case r.Job == "":
 		r.Job = uniqueJob(stem)
 	}
-	if f.noWait {
+	if f.noWait || !f.queue {
 		r.Queue = new(false)
 	}
 	r.Residency, r.Secrets = namesOf[lease.Region](f.residency), namesOf[lease.SecretName](f.secrets)

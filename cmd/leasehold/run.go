@@ -53,6 +53,7 @@ LEASEHOLD_SCRATCH and TMPDIR. run removes it, and signs only what it saw.`,
 		}
 		if request.GivesBack = []lease.Reopen{lease.ReopenRelease}; prover != nil {
 			request.GivesBack = append(request.GivesBack, lease.ReopenProof)
+			request.ReceiptKey, request.WitnessKey = prover.receipt.Public().ID(), prover.witness.Public().ID()
 		}
 		// A misspelt command must neither wait in line nor use up its job's one attempt.
 		if err := (child.Command{Args: args}).Check(); err != nil {
@@ -75,6 +76,8 @@ func adviseOnPool(err error) error {
 	switch lease.ReasonOf(err) {
 	case lease.ReasonCannotGiveBack:
 		return withAdvice(err, "Give --receipt-key and --witness-key: the private halves of keys that the pool pins.")
+	case lease.ReasonKeyNotPinned:
+		return badFile(withAdvice(err, "Check that --receipt-key and --witness-key are this pool's, and are not swapped."))
 	case lease.ReasonPoolProvisioned:
 		return withAdvice(err, "Ask that pool for a worker with 'leasehold acquire --detach'.")
 	}

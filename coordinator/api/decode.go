@@ -48,10 +48,24 @@ func decode[T any](text []byte, known fields, into *T) error {
 	if hasLoneSurrogate(text) {
 		return badRequest(`the body is not UTF-8 text: a \u escape is half of a surrogate pair`)
 	}
-	if refusal := known.check(text); refusal != nil || err == nil {
+	if refusal := known.check(text); refusal != nil {
 		return refusal
 	}
-	return blame[T](text)
+	if err != nil {
+		return blame[T](text)
+	}
+	if request, ok := any(into).(*lease.Request); ok && request.TTL == 0 && statesTTL(text) {
+		// Its sender may well mean "never", and must not get the pool's ttl without a word.
+		return lease.Invalid("ttl 0s is outside the limits of 1s to 24h; leave it out for the pool's")
+	}
+	return nil
+}
+
+func statesTTL(object []byte) bool {
+	var stated struct {
+		TTL *string `json:"ttl"`
+	}
+	return bytes.Contains(object, []byte(`"ttl"`)) && json.Unmarshal(object, &stated) == nil && stated.TTL != nil
 }
 
 func (f fields) check(object []byte) error {

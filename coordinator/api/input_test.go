@@ -45,6 +45,7 @@ var badBodies = []struct {
 	{opening + `"hints":[]}`, 422, "hints has a list where an object belongs"},
 	{opening + `"ttl":30}`, 422, `ttl has a number where a duration such as "30s" belongs`},
 	{opening + `"ttl":"30"}`, 422, `ttl "30" is not a duration`},
+	{opening + `"ttl":"0s"}`, 422, "limits of 1s to 24h"},
 	{opening + `"ttl":"25h"}`, 422, "limits of 1s to 24h"},
 	{opening + `"class":"batch"}`, 422, "not one of interactive"},
 	{"{\"pool\":\"ci\",\"job\":\"\xff\"}", 400, "not UTF-8"},

@@ -14,6 +14,7 @@ import (
 	"github.com/leasehold-dev/leasehold/internal/keys"
 	"github.com/leasehold-dev/leasehold/internal/record"
 	"github.com/leasehold-dev/leasehold/lease"
+	"github.com/leasehold-dev/leasehold/verify"
 )
 
 // Ask asks for a slot. Its request has been validated.
@@ -74,6 +75,10 @@ func (c *Ask) decide(tx *Tx) (Result, error) {
 			return Result{}, replayOfEnded(used.Value)
 		}
 	}
+	// This comes after a resend is recognised, so that a rotation of keys keeps nobody from their own lease.
+	if err := c.checkKeys(b.config); err != nil {
+		return Result{}, err
+	}
 	if err := c.narrow(tx, b.config, &r); err != nil {
 		return Result{}, err
 	}
@@ -91,6 +96,17 @@ func (c *Ask) checkGivesBack(pool *config.Pool) error {
 		return refuse(lease.ErrInvalid, lease.ReasonCannotGiveBack, "the slots of pool %s reopen by %s, which the asker cannot give", pool.Name, pool.Reopen)
 	}
 	return nil
+}
+
+// checkKeys keeps an asker from doing work whose evidence would freeze the pool.
+func (c *Ask) checkKeys(pool *config.Pool) error {
+	check := func(role string, id lease.KeyID, pinned []verify.PublicKey) error {
+		if id == "" || pool.Reopen != lease.ReopenProof || slices.ContainsFunc(pinned, func(key verify.PublicKey) bool { return key.ID() == id }) {
+			return nil
+		}
+		return refuse(lease.ErrInvalid, lease.ReasonKeyNotPinned, "pool %s does not pin %s as a %s key", pool.Name, id, role)
+	}
+	return cmp.Or(check("receipt", c.Request.ReceiptKey, pool.ReceiptKeys), check("witness", c.Request.WitnessKey, pool.WitnessKeys))
 }
 
 // scope takes what the identity fixes, then what the request names, then what local mode fills in.
