@@ -23,12 +23,15 @@ pages are verified, and only its owner can read it. With authentication on, it t
 		if args[0] == "" {
 			return usagef("FILE is empty")
 		}
+		done := reassure(cmd, "saving the snapshot")
+		defer done()
 		client, err := etcd.dial(cmd)
 		if err != nil {
 			return err
 		}
 		defer client.Close()
 		saved, err := backup.Save(cmd.Context(), client, args[0], *replace)
+		done()
 		if errors.Is(err, backup.ErrExists) {
 			return badFile(withAdvice(err, "Name a new file, or give --replace for an earlier snapshot."))
 		} else if err != nil {

@@ -70,13 +70,16 @@ func describeFreezes(p *page, pools []lease.PoolInfo) {
 		describeCauses(p, pool.Freeze.Causes)
 		p.linef("  owner: %s", cmp.Or(pool.Owner, "none is named in the config"))
 		p.linef("  The way back, for an operator:")
-		if pool.NeedsApproval {
-			p.linef("    leasehold reconcile %s --key FIRST-APPROVER.key", pool.Name)
-			p.linef("    leasehold approve %s --key SECOND-APPROVER.key", pool.Name)
-		} else {
-			p.linef("    leasehold reconcile %s", pool.Name)
+		step := func(name string, flags ...string) {
+			p.linef("    %s", (&etcdFlags{}).poolCommand(name, pool.Name, flags...))
 		}
-		p.linef("    leasehold unfreeze %s", pool.Name)
+		if pool.NeedsApproval {
+			step("reconcile", "--key", "FIRST-APPROVER.key")
+			step("approve", "--key", "SECOND-APPROVER.key")
+		} else {
+			step("reconcile")
+		}
+		step("unfreeze")
 	}
 }
 

@@ -40,6 +40,7 @@ name every member in --endpoints.`,
 }
 
 func examine(cmd *cobra.Command, etcd *etcdFlags, pools []string) (doctor.Report, error) {
+	defer reassure(cmd, "examining etcd")()
 	options := commit.Options{Replica: localActor(), Passive: true}
 	for _, pool := range pools {
 		options.Pools = append(options.Pools, lease.PoolName(pool))

@@ -15,6 +15,7 @@ import (
 
 // operate runs one step as the operator, on the etcd that the flags name.
 func operate[T any](cmd *cobra.Command, etcd *etcdFlags, step func(context.Context, *operator.Operator) (T, error)) (result T, err error) {
+	defer reassure(cmd, "working")()
 	// Dialling adds the variables' settings, which a command that is printed next need not repeat.
 	given := etcd.options
 	client, err := etcd.dial(cmd)

@@ -37,7 +37,9 @@ For an external cluster, --to-snapshot writes a second snapshot with the same ch
 			restore, into, next = backup.Prepare, *prepared, "etcdutl snapshot restore "+shellWord(*prepared)+" ...   on each member, with its own flags"
 		}
 		options.By, options.Now = localActor(), time.Now()
+		done := reassure(cmd, "restoring the snapshot")
 		restored, err := restore(cmd.Context(), args[0], into, options)
+		done()
 		switch {
 		case errors.Is(err, backup.ErrExists):
 			return badFile(withAdvice(err, "Name a new place, or move the old one away."))

@@ -35,6 +35,15 @@ func addServerFlags(cmd *cobra.Command) *serverFlags {
 	return f
 }
 
+// serverFlagsOf reads those flags back. A command that talks to etcd has none, and its --cacert is etcd's.
+func serverFlagsOf(cmd *cobra.Command) *serverFlags {
+	if cmd.Flags().Lookup("server") == nil {
+		return &serverFlags{}
+	}
+	value := func(name string) string { return cmd.Flags().Lookup(name).Value.String() }
+	return &serverFlags{servers: value("server"), tokenFile: value("token-file"), caCert: value("cacert"), cert: value("client-cert"), key: value("client-key")}
+}
+
 // connect sends nothing yet.
 func (f *serverFlags) connect(cmd *cobra.Command) (*client.Client, error) {
 	// An unset shell variable must not send the request to some other server.

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -14,11 +13,8 @@ import (
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
-const (
-	// statusRows is how many holders, and how many waiters, fit at a glance.
-	statusRows  = 20
-	clearScreen = "\x1b[H\x1b[2J"
-)
+// statusRows is how many holders, and how many waiters, fit at a glance.
+const statusRows = 20
 
 func newStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -53,7 +49,9 @@ With --watch a terminal is redrawn. Anywhere else, the status is printed again w
 			return err
 		}
 		view := statusView{cmd: cmd, api: api, filter: filter, format: *output}
-		snapshot, err := view.fetch()
+		done := reassure(cmd, "waiting for the server")
+		snapshot, err := view.fetch(answerTimeout)
+		done()
 		switch {
 		case err != nil:
 			return err
@@ -72,66 +70,31 @@ type statusView struct {
 	format format
 }
 
-func (v statusView) fetch() (lease.Snapshot, error) {
-	ctx, cancel := context.WithTimeout(v.cmd.Context(), answerTimeout)
+func (v statusView) fetch(patience time.Duration) (lease.Snapshot, error) {
+	ctx, cancel := context.WithTimeout(v.cmd.Context(), patience)
 	defer cancel()
 	snapshot, err := v.api.Snapshot(ctx, v.filter)
 	if err == nil && v.filter.Pool != "" && len(snapshot.Pools) == 0 {
 		err = failuref(lease.ErrNotFound, "there is no pool %s", v.filter.Pool)
 	}
+	if err == nil && snapshot.Truncated && v.format == formatTable {
+		snapshot.Leases, err = v.withCrowdedOut(ctx, snapshot.Leases)
+	}
 	return snapshot, err
 }
 
-// watch rides out a server that is away, and says meanwhile that what it shows is stale.
-func (v statusView) watch(snapshot lease.Snapshot, interval time.Duration) error {
-	redraw := v.format == formatTable && isTerminal(v.cmd.OutOrStdout())
-	shown, stale := "", false
-	for err := error(nil); v.cmd.Context().Err() == nil; snapshot, err = v.fetchAfter(interval) {
-		switch {
-		case err != nil && !isAny(err, lease.ErrUnavailable, lease.ErrNoCapacity, context.DeadlineExceeded):
-			return err
-		case err != nil && !stale:
-			progressf(v.cmd, "the status above is stale since %s: %v", stamp(time.Now()), err)
-		case err == nil && (redraw || stale || essence(snapshot) != shown):
-			if err := v.show(snapshot, redraw); err != nil {
-				return err
-			}
-			shown = essence(snapshot)
+// withCrowdedOut adds the first troubled leases and waiters, for which many holders leave no room in a snapshot.
+func (v statusView) withCrowdedOut(ctx context.Context, leases []lease.Info) ([]lease.Info, error) {
+	filter := v.filter
+	filter.Limit = statusRows
+	for _, filter.State = range []lease.State{lease.StateFailed, lease.StateLapsed, lease.StateQueued} {
+		more, err := v.api.Snapshot(ctx, filter)
+		if err != nil {
+			return nil, err
 		}
-		stale = err != nil
+		leases = append(slices.DeleteFunc(leases, func(l lease.Info) bool { return l.State == filter.State }), more.Leases...)
 	}
-	return nil
-}
-
-func (v statusView) fetchAfter(interval time.Duration) (lease.Snapshot, error) {
-	select {
-	case <-time.After(interval):
-		return v.fetch()
-	case <-v.cmd.Context().Done():
-		return lease.Snapshot{}, v.cmd.Context().Err()
-	}
-}
-
-func (v statusView) show(snapshot lease.Snapshot, redraw bool) error {
-	if v.format == formatJSON {
-		return writeJSON(v.cmd.OutOrStdout(), snapshot, "")
-	}
-	var p page
-	if redraw {
-		p.WriteString(clearScreen)
-	}
-	p.linef("As of %s", stamp(snapshot.At))
-	describeStatus(&p, snapshot)
-	p.gap()
-	_, err := p.WriteTo(v.cmd.OutOrStdout())
-	return err
-}
-
-// essence leaves out what moves with every renewal.
-func essence(snapshot lease.Snapshot) string {
-	snapshot.Revision, snapshot.At = 0, time.Time{}
-	text, _ := json.Marshal(snapshot) // It came from JSON.
-	return string(text)
+	return leases, nil
 }
 
 func describeStatus(p *page, s lease.Snapshot) {
@@ -147,6 +110,7 @@ func describeStatus(p *page, s lease.Snapshot) {
 	}
 	p.table([]string{"POOL", "STATE", "HELD", "QUEUED", "REOPEN", "OWNER"}, rows)
 	describeFreezes(p, s.Pools)
+	describeLapses(p, s.Pools)
 	shown := firstLeases(s.Leases)
 	if len(shown) > 0 {
 		p.gap()
@@ -157,6 +121,17 @@ func describeStatus(p *page, s lease.Snapshot) {
 	}
 	quotaTable(p, s.Quotas)
 	workerTable(p, s.Workers)
+}
+
+// describeLapses leaves out frozen pools, whose way back covers their lapsed leases.
+func describeLapses(p *page, pools []lease.PoolInfo) {
+	for _, pool := range pools {
+		if pool.Lapsed > 0 && pool.Freeze == nil {
+			p.gap()
+			p.linef("Pool %s keeps a slot closed for each lapsed lease. To account for their workers, as an operator:", pool.Name)
+			p.linef("    %s", (&etcdFlags{}).poolCommand("reconcile", pool.Name))
+		}
+	}
 }
 
 func poolCondition(pool lease.PoolInfo) string {

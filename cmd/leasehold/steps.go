@@ -49,7 +49,9 @@ func (f *holderFlags) take(cmd *cobra.Command, argument string, step holderStep)
 	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), f.wait+answerTimeout)
 	defer cancel()
+	done := reassure(cmd, "waiting for the server")
 	info, err := step(ctx, api, id, secret)
+	done()
 	if err != nil {
 		return err
 	}
@@ -94,5 +96,6 @@ func query[T any](cmd *cobra.Command, server *serverFlags, ask func(context.Cont
 	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), answerTimeout)
 	defer cancel()
+	defer reassure(cmd, "waiting for the server")()
 	return ask(ctx, api)
 }
