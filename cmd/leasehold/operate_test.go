@@ -125,6 +125,7 @@ func TestApplyResizesAndOperatorCommandsRefuseBadInput(t *testing.T) {
 		"restore typo.yaml":                   {exitUsage, "--data-dir"},
 		"restore typo.yaml --data-dir new":    {exitBadFile, "not a snapshot"},
 		"restore missing.db --data-dir new":   {exitBadFile, "missing.db"},
+		"roles":                               {exitUsage, "embedded etcd"},
 		"roles --runtime-role root --dry-run": {exitUsage, "not a name for a runtime role"},
 	} {
 		refusedWith(t, u.Try(strings.Fields(command)...), want.code, want.text)

@@ -2,10 +2,12 @@ package main
 
 import (
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/leasehold-dev/leasehold/internal/embedded"
 	"github.com/leasehold-dev/leasehold/internal/roles"
 	"github.com/leasehold-dev/leasehold/lease"
 	"github.com/leasehold-dev/leasehold/operator"
@@ -94,12 +96,28 @@ func (r *rolesResult) install(ctx context.Context, client *clientv3.Client) erro
 	if r.Enforced = status.Enabled; r.DryRun {
 		return nil
 	}
+	if err := refuseEmbedded(asking, client); err != nil {
+		return err
+	}
 	for _, role := range r.Roles {
 		changed, err := roles.Install(ctx, client, role)
 		if err != nil {
 			return err
 		}
 		r.Changed = r.Changed || changed
+	}
+	return nil
+}
+
+// refuseEmbedded keeps a user from being led on to turn authentication on, which would lock serve out of its own store.
+func refuseEmbedded(ctx context.Context, client *clientv3.Client) error {
+	list, err := client.MemberList(ctx)
+	if err != nil {
+		return withExit(exitUnreachable, err)
+	}
+	if len(list.Members) == 1 && slices.Contains(list.Members[0].PeerURLs, embedded.PeerURL) {
+		return withAdvice(usagef("this is a serve's embedded etcd, which takes no roles and must keep its authentication off"),
+			"Give the config identities to close it to other users, or name an external etcd with --endpoints.")
 	}
 	return nil
 }
