@@ -34,21 +34,15 @@ func run(names []string) error {
 	if err != nil {
 		return fmt.Errorf("find the module: %w", err)
 	}
-	root, sound, missed := filepath.Dir(strings.TrimSpace(string(module))), map[judge]bool{}, 0
+	c, missed := court{root: filepath.Dir(strings.TrimSpace(string(module))), sound: map[judge]bool{}}, 0
 	for _, m := range chosen {
-		if !sound[m.judge] {
-			if err := m.judge.passes(root); err != nil {
-				return err
-			}
-			sound[m.judge] = true
-		}
-		caught, err := m.try(root)
+		by, err := c.try(m)
 		if err != nil {
 			missed++
 			fmt.Printf("%-20s NOT CAUGHT: %v\n", m.name, err)
 			continue
 		}
-		fmt.Printf("%-20s caught by %s %s: %s\n", m.name, m.judge.pkg, caught.test, caught.message)
+		fmt.Printf("%-20s caught by %s\n", m.name, by)
 	}
 	if missed > 0 {
 		return fmt.Errorf("%d of %d removals were not caught", missed, len(chosen))
@@ -71,32 +65,57 @@ func choose(names []string) ([]mutation, error) {
 	return chosen, nil
 }
 
-func (j judge) passes(root string) error {
-	failed, err := j.test(root)
+// court remembers which judges pass with nothing removed, without which a failure would say nothing.
+type court struct {
+	root  string
+	sound map[judge]bool
+}
+
+func (c court) checkSound(j judge) error {
+	if c.sound[j] {
+		return nil
+	}
+	failed, err := j.test(c.root)
 	if err == nil && failed != nil {
 		err = fmt.Errorf("%s %s fails with nothing removed: %s", j.pkg, failed.test, failed.message)
 	}
+	c.sound[j] = err == nil
 	return err
 }
 
-func (m mutation) try(root string) (*failure, error) {
-	text, err := m.edit.apply(root)
-	if err != nil {
-		return nil, err
-	}
+// try returns the test that catches a removal, and what it said.
+func (c court) try(m mutation) (string, error) {
 	dir, err := os.MkdirTemp("", "mutate")
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
+	overlay, err := m.edit.overlay(c.root, dir)
+	if err != nil {
+		return "", err
+	}
+	for _, j := range m.judges {
+		if err := c.checkSound(j); err != nil {
+			return "", err
+		}
+		failed, err := j.test(c.root, "-overlay", overlay)
+		if err != nil {
+			return "", err
+		}
+		if failed != nil {
+			return fmt.Sprintf("%s %s: %s", j.pkg, failed.test, failed.message), nil
+		}
+	}
+	return "", errors.New("the tests pass without it")
+}
+
+// overlay writes the changed file into a directory, and returns the path of an overlay that names it.
+func (e edit) overlay(root, dir string) (string, error) {
+	text, err := e.apply(root)
+	if err != nil {
+		return "", err
+	}
 	source, overlay := filepath.Join(dir, "mutant.go"), filepath.Join(dir, "overlay.json")
-	replace, _ := json.Marshal(map[string]map[string]string{"Replace": {filepath.Join(root, m.edit.path): source}}) // Strings always marshal.
-	if err := errors.Join(os.WriteFile(source, []byte(text), 0o600), os.WriteFile(overlay, replace, 0o600)); err != nil {
-		return nil, err
-	}
-	failed, err := m.judge.test(root, "-overlay", overlay)
-	if err == nil && failed == nil {
-		err = errors.New("the tests pass without it")
-	}
-	return failed, err
+	replace, _ := json.Marshal(map[string]map[string]string{"Replace": {filepath.Join(root, e.path): source}}) // Strings always marshal.
+	return overlay, errors.Join(os.WriteFile(source, []byte(text), 0o600), os.WriteFile(overlay, replace, 0o600))
 }

@@ -9,9 +9,10 @@ import (
 
 // mutation removes one safety check from the source.
 type mutation struct {
-	name  string
-	edit  edit
-	judge judge
+	name string
+	edit edit
+	// judges are asked in turn, until one notices.
+	judges []judge
 }
 
 // edit replaces text that occurs exactly once in a file. The path is relative to the module's root.
@@ -21,10 +22,11 @@ type edit struct{ path, from, to string }
 type judge struct{ pkg, run string }
 
 // The simulation judges all that it can, so that this also shows that its checks can fail. It is
-// given evidence that has been verified, so signatures are left to the conformance cases.
+// given evidence that has been verified, so signatures are left to the conformance cases. Any change
+// to the code changes what each seed does, so scripted races stand behind it for the narrowest guards.
 var (
-	simulation  = judge{"./internal/sim", "^TestSchedules$"}
-	conformance = judge{"./lease", "^TestConformance$"}
+	simulation  = []judge{{"./internal/sim", "^TestSchedules$"}, {"./internal/state", "^TestAStaleReplica"}}
+	conformance = []judge{{"./lease", "^TestConformance$"}}
 )
 
 var mutations = []mutation{
