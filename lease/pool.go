@@ -57,6 +57,7 @@ type SlotInfo struct {
 	Reason     Reason     `json:"reason,omitempty"`
 	Tenant     Tenant     `json:"tenant,omitempty"`
 	Job        string     `json:"job,omitempty"`
+	Holder     Actor      `json:"holder,omitempty"`
 	Since      time.Time  `json:"since,omitzero"`
 }
 

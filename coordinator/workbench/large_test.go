@@ -26,12 +26,15 @@ func TestALargePoolStaysSmallOnThePage(t *testing.T) {
 	if *full {
 		holders, waiters = 10_000, 100_000
 	}
-	s, _ := startSite(t, config.Config{Pools: []config.Pool{releasePool("big", 10_000)}, Quotas: []config.Quota{{Active: &holders}}})
+	pools := []config.Pool{releasePool("big", 10_000), releasePool("small", 1)}
+	s, _ := startSite(t, config.Config{Pools: pools, Quotas: []config.Quota{{Active: new(holders + 1)}}})
+	s.ask(lease.Request{Pool: "small", Job: "not crowded out"})
 	needle := s.ask(lease.Request{Pool: "big", Job: "needle"})
 	s.askMany(holders+waiters-2, func(i int) lease.Request { return lease.Request{Pool: "big", Job: fmt.Sprintf("job-%d", i)} })
 	s.ask(lease.Request{Pool: "big", Job: "far-back", Tenant: "zenith"})
 
-	b := s.open("#/contract")
+	b := s.open("")
+	b.awaitText(".holders", "needle", "not crowded out")
 	began := time.Now()
 	b.visit("#/pools/big")
 	b.awaitText("#slots header", grouped(holders)+" of 10,000 in use")

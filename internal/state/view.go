@@ -181,7 +181,7 @@ func (v *snapshot) addSlots(p *Pool) {
 		info := lease.SlotInfo{Pool: p.name, Slot: n, Generation: slot.Generation, Open: slot.Open()}
 		if l := p.holder(n, slot); l != nil && v.caller.Reaches(p.name, l.Scope) {
 			info.Lease, info.State, info.Reason = l.ID(), l.State, l.CurrentReason()
-			info.Tenant, info.Job, info.Since = l.Tenant, l.Job, l.AdmittedAt
+			info.Tenant, info.Job, info.Holder, info.Since = l.Tenant, l.Job, l.Holder, l.AdmittedAt
 			v.addLease(l)
 		}
 		if v.fits(len(v.Slots)) {

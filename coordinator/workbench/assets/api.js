@@ -2,6 +2,11 @@
 
 const tokenKey = 'leasehold-token';
 const timeout = 30_000;
+// This outlasts a replica's default time to settle a write.
+const writeTimeout = 90_000;
+
+/** The longest list that the server gives at once. */
+export const mostListed = 10_000;
 
 /** The visitor's token. It lasts as long as the tab, and is never put in a URL. */
 export const token = {
@@ -42,7 +47,7 @@ export async function get(path, query, signal) {
 /** Sends a JSON body, and resolves once the server has accepted it. */
 export async function post(path, body) {
   const headers = { 'Content-Type': 'application/json' };
-  await send(path, {}, { method: 'POST', headers, body: JSON.stringify(body) });
+  await send(path, {}, { method: 'POST', headers, body: JSON.stringify(body), signal: AbortSignal.timeout(writeTimeout) });
 }
 
 /** Yields batches of events until the stream ends. EventSource cannot send a token, so this uses fetch. */

@@ -17,7 +17,7 @@ export function eventBadge(event) {
 export const eventReason = ({ kind, reason = kind }) => (reason === kind || reason === 'admitted' ? '' : words(reason));
 
 export function eventsPanel(events, { showPool }) {
-  const subject = (event) => (event.lease ? leaseLink(event.lease, event.job) : quoted(event.worker ?? event.note ?? ''));
+  const subject = (event) => (event.lease ? leaseLink(event.lease, event.job) : h('span', { title: event.note }, quoted(event.worker ?? event.note ?? '')));
   const details = (event) => [showPool && event.pool, eventReason(event), event.by && `by ${event.by}`].filter(Boolean).join(' · ');
   return panel('events', 'Events', 'newest first',
     events.length === 0 ? empty('Nothing has happened yet.') : table('Events', [

@@ -9,10 +9,10 @@ export const words = (name) => name.replaceAll('_', ' ');
 
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-/** Formats milliseconds in the two largest units, such as "3m 20s". */
+/** Formats milliseconds in the two largest units, such as "3m 20s", which never break across lines. */
 export function span(ms) {
   const s = Math.max(0, Math.floor(ms / 1000));
-  const pair = (big, bigUnit, small, smallUnit) => `${Math.floor(big)}${bigUnit}${small >= 1 ? ` ${Math.floor(small)}${smallUnit}` : ''}`;
+  const pair = (big, bigUnit, small, smallUnit) => `${Math.floor(big)}${bigUnit}${small >= 1 ? `\u00a0${Math.floor(small)}${smallUnit}` : ''}`;
   if (s < 60) return `${s}s`;
   if (s < 3600) return pair(s / 60, 'm', s % 60, 's');
   if (s < 86400) return pair(s / 3600, 'h', (s % 3600) / 60, 'm');

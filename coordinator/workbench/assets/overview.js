@@ -13,6 +13,7 @@ import { workersPanel } from './workers.js';
 const mostBanners = 3;
 const mostCards = 60;
 const mostHolders = 4;
+const mostListed = 500;
 
 export function overviewPage(app) {
   let search = '';
@@ -29,30 +30,44 @@ export function overviewPage(app) {
     const { pools } = data;
     const sum = (field) => count(pools.reduce((total, pool) => total + pool[field], 0));
     const found = pools.filter((pool) => `${pool.name} ${pool.owner ?? ''}`.toLowerCase().includes(search));
+    const holders = Map.groupBy(data.slots.filter((slot) => slot.lease), (slot) => slot.pool);
     const allFreeze = pools[0]?.all_pools_freeze;
     return [
       h('div.heading',
-        h('div', h('h1', 'Pools'), h('p.muted', `${sum('held')} of ${sum('slots')} slots in use · ${sum('queued')} waiting`)),
+        h('div', h('h1', 'Pools'), h('p.muted', `${sum('held')} of ${sum('slots')} slots in use · ${sum('queued')}\u00a0waiting`)),
         (pools.length > 8 || search !== '') && searchBox(),
         pools.length > 1 && !data.tenant && !allFreeze && freezeButton(app, null)),
       allFreeze && allFrozenBanner(allFreeze, now),
       h('div.stack', pools.filter((pool) => pool.freeze).slice(0, mostBanners).map((pool) => frozenBanner(pool, now))),
       pools.length === 0 && panel('none', 'No pools', '', empty('No pool is configured, or none that you may see. To add one:'), command('leasehold apply -f leasehold.yaml')),
-      h('div.cards', found.sort(byUrgency).slice(0, mostCards).map((pool) => card(pool, data.slots, now))),
+      h('div.cards', found.sort(byUrgency).slice(0, mostCards).map((pool) => card(pool, holders.get(pool.name) ?? [], now))),
       found.length > mostCards && empty(`${count(found.length - mostCards)} more pools. Filter by name to find one.`),
       h('div.columns', quotasPanel(data), eventsPanel(events, { showPool: true })),
-      data.workers.length > 0 && workersPanel(data, { showPool: true }),
+      data.workers.length > 0 && workersPanel(data, { showPool: true, limit: mostListed }),
     ];
   }
 
-  return { title: 'Pools', events: {}, load: (signal) => get('v1/snapshot', {}, signal), view };
+  return { title: 'Pools', events: {}, load, view };
+}
+
+async function load(signal) {
+  // A snapshot has no ended leases, so asking for those gets the slots without a lease for each.
+  const slots = (query) => get('v1/snapshot', { state: 'ended', limit: mostListed, ...query }, signal);
+  const data = await slots({});
+  // One large pool fills the list, so the cards after it ask for their own slots.
+  const listed = new Set(data.slots.map((slot) => slot.pool));
+  const crowdedOut = data.pools.toSorted(byUrgency).slice(0, mostCards).filter((pool) => pool.held > 0 && !listed.has(pool.name));
+  const more = await Promise.all(crowdedOut.map((pool) => slots({ pool: pool.name, limit: 10 * mostHolders })));
+  return { ...data, slots: data.slots.concat(more.flatMap((each) => each.slots)) };
 }
 
 const urgency = (pool) => (pool.frozen ? 2 : pool.failed + pool.lapsed > 0 ? 1 : 0);
 const byUrgency = (a, b) => urgency(b) - urgency(a);
 
+const trouble = (slot) => ({ failed: 2, lapsed: 1 })[slot.state] ?? 0;
+
 function card(pool, slots, now) {
-  const holders = slots.filter((slot) => slot.pool === pool.name && slot.lease).slice(0, mostHolders);
+  const holders = slots.toSorted((a, b) => trouble(b) - trouble(a)).slice(0, mostHolders);
   return h('a.panel.card', { key: pool.name, href: poolHref(pool.name), class: pool.frozen && 'is-frozen' },
     h('header', h('h2', pool.name), h('span.muted', quoted(pool.owner))),
     h('p.figure', h('strong', count(pool.held)), ` of ${plural(pool.slots, 'slot')} in use`),

@@ -1,6 +1,6 @@
 // One pool: its slots, its queue, and how they came to be.
 
-import { get } from './api.js';
+import { get, mostListed } from './api.js';
 import { chartsPanel } from './charts.js';
 import { h } from './dom.js';
 import { eventsPanel } from './events.js';
@@ -15,7 +15,6 @@ import { Slots } from './slots.js';
 import { timelinePanel } from './timeline.js';
 import { workersPanel } from './workers.js';
 
-const mostSlots = 10_000;
 const mostTroubled = 5;
 
 export function poolPage(app, name) {
@@ -26,7 +25,7 @@ export function poolPage(app, name) {
   async function load(signal) {
     const snapshot = (query) => get('v1/snapshot', { pool: name, ...query }, signal);
     // A snapshot has no ended leases, so asking for those gets the slots without a lease for each.
-    const [data, waiting] = await Promise.all([snapshot({ state: 'ended', limit: mostSlots }), snapshot(queue.query)]);
+    const [data, waiting] = await Promise.all([snapshot({ state: 'ended', limit: mostListed }), snapshot(queue.query)]);
     const pool = data.pools[0] ?? await get(`v1/pools/${encodeURIComponent(name)}`, {}, signal);
     const inState = async (state) => (pool[state] ? (await get('v1/leases', { pool: name, state, limit: mostTroubled }, signal)).leases : []);
     const troubled = (await Promise.all(['failed', 'lapsed'].map(inState))).flat();
@@ -49,7 +48,7 @@ export function poolPage(app, name) {
       h('div.columns.lead', slots.view(data, now), queue.view(data, now)),
       chartsPanel(data, past, reach, setReach),
       timelinePanel(past, slots.shown),
-      (pool.placed || data.workers.length > 0) && !data.tenant && workersPanel(data, {}),
+      (pool.placed || data.workers.length > 0) && !data.tenant && workersPanel(data, { limit: mostListed }),
       h('div.columns', quotasPanel(data), eventsPanel(events, {})),
     ];
   }
@@ -72,7 +71,7 @@ function troubledPanel({ pool, troubled }, now) {
   return panel('troubled', 'Closed until someone acts', total > troubled.length && `${troubled.length} of ${count(total)}`,
     h('ul.troubled', troubled.map((lease) => h('li', { key: lease.id },
       badge(lookOf(lease)), leaseLink(lease.id, lease.job),
-      h('span', `slot #${lease.slot} for ${age(lease.admitted_at ?? lease.asked_at, now)}`),
+      h('span', `slot #${lease.slot}, taken ${age(lease.admitted_at ?? lease.asked_at, now)} ago`),
       h('span.muted', `${sentence(lease.message)}.`)))),
     !pool.frozen && h('div.next', 'Account for their workers:', command(poolCommand('reconcile', pool))));
 }

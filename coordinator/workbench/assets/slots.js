@@ -1,11 +1,11 @@
 // A pool's slots as a grid of tiles. A large pool gets a map of all of them, and its tiles a page at a time.
 
+import { mostListed } from './api.js';
 import { h } from './dom.js';
 import { age, count, scope, words } from './format.js';
 import { arrowKeys, empty, glyph, leaseHref, lookOf, looks, panel, quoted, toggle } from './parts.js';
 
 const pageSize = 24;
-const mostListed = 10_000;
 
 export class Slots {
   /** The slots whose tiles are on show. */
@@ -43,7 +43,7 @@ export class Slots {
 
   #found(slots) {
     if (!this.#search) return slots;
-    return slots.filter((slot) => `#${slot.slot} ${slot.job ?? ''} ${slot.tenant ?? ''} ${slot.lease ?? ''}`.toLowerCase().includes(this.#search));
+    return slots.filter((slot) => `#${slot.slot} ${slot.job ?? ''} ${slot.holder ?? ''} ${slot.tenant ?? ''} ${slot.lease ?? ''}`.toLowerCase().includes(this.#search));
   }
 
   #show(look, search, page) {
@@ -61,7 +61,7 @@ export class Slots {
 
   #searchBox() {
     const oninput = ({ target }) => this.#show(this.#look, target.value.trim().toLowerCase(), 0);
-    return h('input', { id: 'slot-search', type: 'search', placeholder: 'Job, tenant or #slot', 'aria-label': 'Filter slots', oninput });
+    return h('input', { id: 'slot-search', type: 'search', placeholder: 'Job, holder or #slot', 'aria-label': 'Filter slots', oninput });
   }
 
   #pager(total) {
@@ -116,7 +116,8 @@ function tile(slot, pool, entry, now) {
   const state = h('span.state', glyph(look), slot.open && pool.frozen ? 'open, but frozen' : label);
   const props = { key: slot.slot, class: `${looks[look].tone} is-${look}` };
   if (!slot.lease) return h('div.tile', props, top, state);
-  return h('a.tile', { ...props, href: leaseHref(slot.lease), title: slot.job, tabindex: entry ? 0 : -1 },
+  const who = [scope(slot), slot.holder].filter(Boolean).join(' · ');
+  return h('a.tile', { ...props, href: leaseHref(slot.lease), title: `${slot.job}, ${who}`, tabindex: entry ? 0 : -1 },
     top, h('span.job', quoted(slot.job)), state,
-    h('span.top', h('span', scope(slot)), h('span', slot.since && age(slot.since, now))));
+    h('span.top', h('span', quoted(who)), h('span', slot.since && age(slot.since, now))));
 }
