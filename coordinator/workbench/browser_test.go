@@ -58,7 +58,8 @@ type tab struct {
 
 func openTab(t *testing.T, url string) *tab {
 	t.Helper()
-	path := testenv.Program(t, "chromium", "chromium-browser", "google-chrome")
+	// The headless shell is the same engine, and costs far less than a browser with its windows hidden.
+	path := testenv.Program(t, "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 	browser.once.Do(func() { startBrowser(path) })
 	require.NoError(t, browser.err)
 	ctx, cancel := chromedp.NewContext(browser.ctx)
@@ -168,6 +169,7 @@ func (b *tab) inspect(name string) {
 	assert.Zero(b.t, eval[int](b, `document.documentElement.scrollWidth - document.documentElement.clientWidth`), "%s scrolls sideways", name)
 	assert.NotRegexp(b.t, `\b(undefined|NaN|null)\b|\[object`, b.text("body"), name)
 	if *screenshots != "" {
+		require.NoError(b.t, os.MkdirAll(*screenshots, 0o750))
 		require.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), run(b, chromedp.FullScreenshot(100)), 0o600))
 	}
 }
