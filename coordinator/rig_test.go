@@ -64,18 +64,19 @@ func queue(t *testing.T, c *coordinator.Coordinator, pool lease.PoolName, job st
 	return ask(t, c, lease.Request{Pool: pool, Job: job}, lease.StateQueued)
 }
 
-func refusal(t *testing.T, c *coordinator.Coordinator, request lease.Request, kind lease.Kind, reason lease.Reason) *lease.Error {
+func refusal(t *testing.T, c *coordinator.Coordinator, request lease.Request, kind lease.Kind, reason lease.Reason) lease.Error {
 	t.Helper()
 	_, err := c.Ask(t.Context(), request, lease.NewSecret(), 0)
 	return refused(t, err, kind, reason)
 }
 
-func refused(t *testing.T, err error, kind lease.Kind, reason lease.Reason) (failure *lease.Error) {
+func refused(t *testing.T, err error, kind lease.Kind, reason lease.Reason) lease.Error {
 	t.Helper()
+	var failure *lease.Error
 	require.ErrorAs(t, err, &failure)
 	require.Equal(t, kind, failure.Kind, failure)
 	require.Equal(t, reason, failure.Reason, failure)
-	return failure
+	return *failure
 }
 
 func (k ticket) release(t *testing.T, c *coordinator.Coordinator) {
