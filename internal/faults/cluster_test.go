@@ -97,18 +97,21 @@ func self(t *testing.T) string {
 	return path
 }
 
-// await repeats an attempt, each with its own timeout, until one succeeds.
 func await(t *testing.T, what string, each time.Duration, attempt func(context.Context) error) {
 	t.Helper()
+	require.NoError(t, retry(t.Context(), each, attempt), "waiting for %s", what)
+}
+
+// retry repeats an attempt, each with its own timeout, until one succeeds or patience has run out.
+func retry(ctx context.Context, each time.Duration, attempt func(context.Context) error) error {
 	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
 		// Attempts get longer, for a machine on which nothing is answered quickly.
-		ctx, cancel := context.WithTimeout(t.Context(), each+(patience-time.Until(deadline))/4)
-		err := attempt(ctx)
+		bounded, cancel := context.WithTimeout(ctx, each+(patience-time.Until(deadline))/4)
+		err := attempt(bounded)
 		cancel()
-		if err == nil {
-			return
+		if err == nil || time.Now().After(deadline) {
+			return err
 		}
-		require.True(t, time.Now().Before(deadline), "waiting for %s: %v", what, err)
 	}
 }
 

@@ -23,6 +23,7 @@ var (
 	seed          = flag.Uint64("seed", 1, "seed of the faults and the workload; 0 picks one")
 	minFaults     = flag.Int("faults", 25, "inject at least this many faults; the default is each kind once or more")
 	minOperations = flag.Int("operations", 300, "fail if fewer calls than this were answered")
+	crowd         = flag.Int("crowd", 6, "clients of one more pool, beside the 24 that are always there")
 	recoverWithin = flag.Duration("recover-within", 45*time.Second, "fail if grants take longer to flow once etcd is healthy; 5s on a machine that is not busy")
 	historyFile   = flag.String("history", "", "run nothing, and judge the history.json that a failed run kept")
 )

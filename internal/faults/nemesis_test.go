@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -60,7 +61,7 @@ var rollingRestart = fault{"restart everything in turn", func(s *suite, _ int) f
 		s.members[n].awaitHealthy()
 		s.replicas[n].stop(syscall.SIGTERM)
 		s.replicas[n].start()
-		s.awaitGrant(n)
+		require.NoError(s.t, s.probe(n))
 	}
 	return all()
 }}

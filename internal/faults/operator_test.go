@@ -23,6 +23,8 @@ const (
 	releasePool lease.PoolName = "release"
 	proofPool   lease.PoolName = "proof"
 	sagaPool    lease.PoolName = "saga"
+	// crowdPool grows with the number of its users, who fill the batches.
+	crowdPool lease.PoolName = "crowd"
 	// The holders of these two are processes.
 	fencedPool  lease.PoolName = "fenced"
 	workersPool lease.PoolName = "workers"
@@ -51,6 +53,7 @@ func firstConfig(s site, keys integration.Keys) config.Config {
 	pools := []config.Pool{
 		keys.Pool(exactPoolA, 3), keys.Pool(exactPoolB, 3), keys.Pool(proofPool, 3), keys.Pool(workersPool, 1), saga,
 		{Name: releasePool, Slots: 4, Reopen: lease.ReopenRelease},
+		{Name: crowdPool, Slots: 1 + *crowd/3, Reopen: lease.ReopenRelease},
 		{Name: fencedPool, Slots: 1, Reopen: lease.ReopenRelease},
 		{Name: probePool, Slots: 100, Reopen: lease.ReopenRelease},
 	}
@@ -64,6 +67,7 @@ func firstConfig(s site, keys integration.Keys) config.Config {
 		{Provider: "hosted", Active: new(3)},
 		{Tenant: exactTenant, Active: new(exactQuota)},
 		{Tenant: "probe"},
+		{Tenant: "crowd"},
 	}}
 }
 

@@ -55,12 +55,16 @@ func (r *recorder) watch(ctx context.Context, client *clientv3.Client) {
 	}
 }
 
+// compact rests longer as the store grows, because each compaction reads all of it.
 func (r *recorder) compact(ctx context.Context) {
-	for n := 0; store.Pause(ctx, 200*time.Millisecond); n++ {
-		bounded, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
-		if _, err := r.members[n%size].direct.Compact(bounded, r.reached.Load()); err == nil {
+	var took time.Duration
+	for n := 0; store.Pause(ctx, 200*time.Millisecond+took); n++ {
+		bounded, cancel := context.WithTimeout(ctx, 2*time.Second)
+		start := time.Now()
+		if _, err := r.members[n%size].direct.Compact(bounded, r.reached.Load(), clientv3.WithCompactPhysical()); err == nil {
 			r.compactions.Add(1)
 		}
+		took = time.Since(start)
 		cancel()
 	}
 }

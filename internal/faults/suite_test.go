@@ -2,6 +2,7 @@ package faults
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"sync"
@@ -129,17 +130,21 @@ func (s *suite) awaitEtcd() (revision int64) {
 }
 
 func (s *suite) awaitGrants() {
-	for n := range s.replicas {
-		s.awaitGrant(n)
+	var probes sync.WaitGroup
+	var errs [size]error
+	for n := range size {
+		probes.Go(func() { errs[n] = s.probe(n) })
 	}
+	probes.Wait()
+	require.NoError(s.t, errors.Join(errs[:]...), "waiting for every replica to grant")
 }
 
-// awaitGrant leaves its lease to expire.
-func (s *suite) awaitGrant(n int) {
+// probe asks one replica until it grants, and leaves the lease to expire.
+func (s *suite) probe(n int) error {
 	d := newDesk(s.servers[n:n+1], 0, s.calls.record)
 	defer d.Close()
 	request, secret := lease.Request{Pool: probePool, Tenant: "probe", Queue: new(false)}, lease.NewSecret()
-	await(s.t, "a grant from "+s.replicas[n].name, 5*time.Second, func(ctx context.Context) error {
+	return retry(s.t.Context(), 5*time.Second, func(ctx context.Context) error {
 		request.Job = fmt.Sprint("job-", s.jobs[probePool].Add(1))
 		_, err := d.Ask(ctx, request, secret, 0)
 		return err

@@ -53,7 +53,7 @@ func (s *suite) repeat(c *crew, pause time.Duration, step func(*user, context.Co
 	c.run(func(ctx context.Context) {
 		for ctx.Err() == nil {
 			u.desk = newDesk(s.servers, number, s.calls.record)
-			for since := time.Now(); time.Since(since) < time.Second && store.Pause(ctx, between(u.rand, 0, 2*pause)); {
+			for since := time.Now(); time.Since(since) < 3*time.Second && store.Pause(ctx, between(u.rand, 0, 2*pause)); {
 				step(u, ctx)
 			}
 			_ = u.desk.Close()
@@ -66,10 +66,15 @@ func (s *suite) startUsers(c *crew) {
 		s.repeat(c, 150*time.Millisecond, (*user).askExactly)
 	}
 	for range 10 {
-		s.repeat(c, 10*time.Millisecond, func(u *user, ctx context.Context) { u.acquire(ctx, releasePool) })
+		s.repeat(c, 10*time.Millisecond, func(u *user, ctx context.Context) { u.acquire(ctx, u.request(releasePool)) })
 	}
 	for range 5 {
-		s.repeat(c, 20*time.Millisecond, func(u *user, ctx context.Context) { u.acquire(ctx, proofPool) })
+		s.repeat(c, 20*time.Millisecond, func(u *user, ctx context.Context) { u.acquire(ctx, u.request(proofPool)) })
+	}
+	for range *crowd {
+		s.repeat(c, 400*time.Millisecond, func(u *user, ctx context.Context) {
+			u.acquire(ctx, lease.Request{Pool: crowdPool, Tenant: "crowd", Job: u.job(crowdPool)})
+		})
 	}
 	s.repeat(c, 200*time.Millisecond, (*user).submit)
 }
@@ -94,9 +99,9 @@ func (u *user) request(pool lease.PoolName) lease.Request {
 }
 
 // acquire is what most programs do. It sometimes gives up waiting, and sometimes works long enough to renew.
-func (u *user) acquire(ctx context.Context, pool lease.PoolName) {
+func (u *user) acquire(ctx context.Context, request lease.Request) {
 	waiting, cancel := context.WithTimeout(ctx, pick(u.rand, 100*time.Millisecond, patience, patience, patience, patience))
-	held, err := lease.Acquire(waiting, u.desk, u.request(pool))
+	held, err := lease.Acquire(waiting, u.desk, request)
 	cancel()
 	if err != nil {
 		store.Pause(ctx, 100*time.Millisecond)
