@@ -67,8 +67,7 @@ const MaxBatch = record.ArrivalsPerRevision
 func (s *State) Decide(in Input) *Plan {
 	tx := newTx(s, in)
 	defer tx.rollBack()
-	commands, more := fitting(in.Commands)
-	tx.plan.More = more
+	commands := fitting(in.Commands)
 
 	if in.Withhold {
 		s.withhold(true)
@@ -96,7 +95,7 @@ func (s *State) withhold(on bool) {
 
 func (tx *Tx) run(commands []Command, phase Phase) {
 	for i, command := range commands {
-		if command == nil || command.Phase() != phase || !tx.hasRoom() {
+		if command == nil || command.Phase() != phase || !tx.HasRoom() {
 			continue
 		}
 		answer := &tx.plan.Answers[i]

@@ -20,16 +20,15 @@ const (
 //
 // An ask compares a slot and a replay key, and a holder's command its slot. They are picked in equal
 // numbers where both wait, because an ask that takes a slot reopened in the same commit shares its compare.
-func fitting(commands []Command) (picked []Command, more bool) {
-	picked = slices.Clone(commands[:min(len(commands), MaxBatch)])
-	more = len(picked) < len(commands)
+func fitting(commands []Command) []Command {
+	picked := slices.Clone(commands[:min(len(commands), MaxBatch)])
 	var pools []lease.PoolName
 	asks := 0
 	for i, command := range picked {
 		if pool := command.Pool(); !slices.Contains(pools, pool) {
 			// A freeze that was left out would let this commit grant in its pool.
 			if len(pools) >= batchPools && command.Phase() != PhaseFreeze {
-				picked[i], more = nil, true
+				picked[i] = nil
 				continue
 			}
 			pools = append(pools, pool)
@@ -46,8 +45,8 @@ func fitting(commands []Command) (picked []Command, more bool) {
 			continue
 		}
 		if left[command.Phase()]--; left[command.Phase()] < 0 {
-			picked[i], more = nil, true
+			picked[i] = nil
 		}
 	}
-	return picked, more
+	return picked
 }

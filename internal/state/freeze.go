@@ -34,7 +34,7 @@ func (c *Freeze) Apply(tx *Tx) (Result, error) {
 	cause := c.Cause
 	cause.By = cmp.Or(cause.By, string(c.Caller.Name))
 	for _, id := range c.Leases {
-		if l := b.leases[id]; l != nil && l.Claim != nil && l.State != lease.StateFailed && tx.hasRoom() {
+		if l := b.leases[id]; l != nil && l.Claim != nil && l.State != lease.StateFailed && tx.HasRoom() {
 			tx.markFailed(b, l, cause)
 		}
 	}
@@ -141,7 +141,7 @@ func (tx *Tx) contain() {
 		if !p.Drifted() {
 			cause = p.status.Causes[0]
 		}
-		if (p.byHand || !p.status.Shows(cause)) && tx.hasRoom() {
+		if (p.byHand || !p.status.Shows(cause)) && tx.HasRoom() {
 			tx.Freeze(tx.Use(p), cause)
 		}
 	}

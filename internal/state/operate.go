@@ -7,9 +7,6 @@ import (
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
-// HasRoom reports whether the commit can take one more pool, for a command that spans many.
-func (tx *Tx) HasRoom() bool { return tx.hasRoom() }
-
 // Writes reports whether an earlier step of this decision has written a key.
 func (tx *Tx) Writes(key keys.Key) bool { return tx.plan.writes[key] != nil }
 

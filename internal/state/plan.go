@@ -36,8 +36,6 @@ type Plan struct {
 	Answers []Answer
 	// Pools are those that the Txn writes.
 	Pools []PoolPlan
-	// More is set when there was no room for everything.
-	More bool
 
 	writes map[keys.Key]*write
 }

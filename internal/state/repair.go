@@ -121,7 +121,7 @@ func (c Repair) Apply(tx *Tx) (Result, error) {
 	}
 	b.repaired, b.unrepaired = true, nil
 	for _, d := range damage {
-		if !tx.hasRoom() {
+		if !tx.HasRoom() {
 			b.unrepaired = append(b.unrepaired, d.Key)
 			continue
 		}

@@ -74,11 +74,10 @@ func (tx *Tx) rollBack() {
 	}
 }
 
-func (tx *Tx) hasRoom() bool {
-	room := len(tx.guards)+stepGuards <= store.MaxGuards &&
+// HasRoom reports whether the commit can take one more step.
+func (tx *Tx) HasRoom() bool {
+	return len(tx.guards)+stepGuards <= store.MaxGuards &&
 		len(tx.writes)+2*len(tx.batches)+stepWrites <= store.MaxWrites && tx.bytes < maxBytes
-	tx.plan.More = tx.plan.More || !room
-	return room
 }
 
 // State returns the state, with what this decision has changed so far.

@@ -18,7 +18,7 @@ func (tx *Tx) upkeep() {
 			tx.returnOffers(p)
 		}
 		p.timers.queue.Scan(func(t timer) bool {
-			if t.at.After(tx.in.Now) || !tx.hasRoom() {
+			if t.at.After(tx.in.Now) || !tx.HasRoom() {
 				return false
 			}
 			if b := tx.Use(p); !b.alive[t.timerID] {
@@ -31,7 +31,7 @@ func (tx *Tx) upkeep() {
 
 func (tx *Tx) returnOffers(p *Pool) {
 	for _, id := range p.offers.Keys() {
-		if l := p.leases[id]; p.sound(l) && tx.hasRoom() {
+		if l := p.leases[id]; p.sound(l) && tx.HasRoom() {
 			tx.returnOffer(tx.Use(p), l)
 		}
 	}
@@ -82,7 +82,7 @@ func (tx *Tx) grant() {
 			tx.promise(p, l, grant, promised[p])
 			continue
 		}
-		if !tx.hasRoom() {
+		if !tx.HasRoom() {
 			return
 		}
 		state := lease.StateHeld
