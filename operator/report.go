@@ -9,7 +9,6 @@ import (
 	"github.com/leasehold-dev/leasehold/freeze"
 	"github.com/leasehold-dev/leasehold/freeze/unfreeze"
 	"github.com/leasehold-dev/leasehold/lease"
-	"github.com/leasehold-dev/leasehold/verify"
 )
 
 // maxReportBytes keeps a stored report well inside one Txn.
@@ -26,10 +25,10 @@ type Report struct {
 	// AllPoolsFrozen is set while the all-pools freeze holds the pool too.
 	AllPoolsFrozen bool `json:"all_pools_frozen,omitempty"`
 	// NeedsApproval is set if the pool has approver keys, and Signer is the one that signed the report.
-	NeedsApproval bool         `json:"needs_approval,omitempty"`
-	Signer        verify.KeyID `json:"signer,omitempty"`
-	By            lease.Actor  `json:"by"`
-	At            time.Time    `json:"at"`
+	NeedsApproval bool        `json:"needs_approval,omitempty"`
+	Signer        lease.KeyID `json:"signer,omitempty"`
+	By            lease.Actor `json:"by"`
+	At            time.Time   `json:"at"`
 
 	Reopen      lease.Reopen `json:"reopen"`
 	Provisioned bool         `json:"provisioned,omitempty"`

@@ -58,7 +58,7 @@ func TestTheWayBackTakesTwoPinnedKeys(t *testing.T) {
 	require.Equal(t, report.Digest, approved.Digest)
 
 	done := s.unfreeze("ci")
-	require.Equal(t, []verify.KeyID{first.Public().ID(), second.Public().ID()}, []verify.KeyID{done.Reconciler, done.Approver})
+	require.Equal(t, []lease.KeyID{first.Public().ID(), second.Public().ID()}, []lease.KeyID{done.Reconciler, done.Approver})
 	require.False(t, done.Rekeyed)
 	s.hold("ci")
 	before := s.revision()

@@ -1,10 +1,6 @@
 package verify
 
-import (
-	"crypto"
-
-	"github.com/leasehold-dev/leasehold/internal/enum"
-)
+import "crypto"
 
 // Algorithm is a JWS signature algorithm.
 type Algorithm string
@@ -20,11 +16,6 @@ const (
 
 // Algorithms lists every algorithm.
 func Algorithms() []Algorithm { return []Algorithm{EdDSA, ES256, ES384, PS256, RS256} }
-
-// ParseAlgorithm returns the algorithm that text names, in any letter case.
-func ParseAlgorithm(text string) (Algorithm, error) {
-	return enum.Parse("algorithm", text, Algorithms())
-}
 
 // digest returns what the algorithm signs in place of a message, and the hash that made it.
 func (a Algorithm) digest(message []byte) ([]byte, crypto.Hash) {

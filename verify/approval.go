@@ -26,8 +26,8 @@ type Approval struct {
 	FreezeRevision int64          `json:"freeze_revision"`
 	Report         lease.Digest   `json:"report"`
 	// Reconciler is the key that signed the [Reconciliation].
-	Reconciler KeyID `json:"reconciler"`
-	IssuedAt   int64 `json:"iat"`
+	Reconciler lease.KeyID `json:"reconciler"`
+	IssuedAt   int64       `json:"iat"`
 }
 
 // SignReconciliation signs a reconciliation.

@@ -23,14 +23,11 @@ const (
 	usableKeys  = "use Ed25519, P-256, P-384 or RSA"
 )
 
-// KeyID is a short fingerprint of a public key.
-type KeyID = lease.KeyID
-
 // PublicKey is a key to pin. Two of them are the same key when they are ==, whichever form they
 // were read from. The zero PublicKey verifies nothing.
 type PublicKey struct {
 	der string
-	id  KeyID
+	id  lease.KeyID
 	alg Algorithm
 	// The point or the modulus is kept as a string, so that keys compare and verifying parses no DER.
 	material string
@@ -61,7 +58,7 @@ func newPublicKey(key crypto.PublicKey) (PublicKey, error) {
 	if err != nil {
 		return PublicKey{}, err
 	}
-	public.der, public.id = string(der), KeyID(lease.DigestOf(der)[:keyIDLength])
+	public.der, public.id = string(der), lease.KeyID(lease.DigestOf(der)[:keyIDLength])
 	return public, nil
 }
 
@@ -117,7 +114,7 @@ func (k PublicKey) serves(alg Algorithm) bool {
 func (k PublicKey) IsZero() bool { return k.der == "" }
 
 // ID returns the key's fingerprint.
-func (k PublicKey) ID() KeyID { return k.id }
+func (k PublicKey) ID() lease.KeyID { return k.id }
 
 // Algorithm returns the algorithm that goes with the key. For RSA that is PS256, though RS256 verifies too.
 func (k PublicKey) Algorithm() Algorithm { return k.alg }

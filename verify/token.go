@@ -25,9 +25,9 @@ type statement[T any] struct {
 }
 
 type header struct {
-	Algorithm Algorithm `json:"alg"`
-	Type      string    `json:"typ"`
-	Key       KeyID     `json:"kid"`
+	Algorithm Algorithm   `json:"alg"`
+	Type      string      `json:"typ"`
+	Key       lease.KeyID `json:"kid"`
 }
 
 var joseAlgorithms = []jose.SignatureAlgorithm{jose.EdDSA, jose.ES256, jose.ES384, jose.PS256, jose.RS256}
@@ -97,7 +97,7 @@ func (s statement[T]) parse(token lease.Token) (*jose.JSONWebSignature, error) {
 // findSigner lets the header's kid say which pinned key to try first, and nothing more.
 func findSigner(signed *jose.JSONWebSignature, pinned []PublicKey) ([]byte, PublicKey, bool) {
 	head := signed.Signatures[0].Protected
-	first := max(0, slices.IndexFunc(pinned, func(key PublicKey) bool { return key.id == KeyID(head.KeyID) }))
+	first := max(0, slices.IndexFunc(pinned, func(key PublicKey) bool { return key.id == lease.KeyID(head.KeyID) }))
 	for i := range pinned {
 		key := pinned[(first+i)%len(pinned)]
 		if !key.serves(Algorithm(head.Algorithm)) {

@@ -10,12 +10,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/lease"
 	"github.com/leasehold-dev/leasehold/verify"
 )
 
 // madeKey says where keygen put a key.
 type madeKey struct {
-	ID          verify.KeyID     `json:"id"`
+	ID          lease.KeyID      `json:"id"`
 	Algorithm   verify.Algorithm `json:"algorithm"`
 	PrivateFile string           `json:"private_key_file,omitempty"`
 	PublicFile  string           `json:"public_key_file"`

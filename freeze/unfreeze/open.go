@@ -7,7 +7,6 @@ import (
 	"github.com/leasehold-dev/leasehold/internal/keys"
 	"github.com/leasehold-dev/leasehold/internal/state"
 	"github.com/leasehold-dev/leasehold/lease"
-	"github.com/leasehold-dev/leasehold/verify"
 )
 
 // Opened is what an unfreezing rested on.
@@ -18,8 +17,8 @@ type Opened struct {
 	Lifted freeze.Status `json:"lifted"`
 	Report lease.Digest  `json:"report,omitempty"`
 	// Reconciler and Approver are empty in a pool with no approver keys.
-	Reconciler verify.KeyID `json:"reconciler,omitempty"`
-	Approver   verify.KeyID `json:"approver,omitempty"`
+	Reconciler lease.KeyID `json:"reconciler,omitempty"`
+	Approver   lease.KeyID `json:"approver,omitempty"`
 	// Rekeyed is set if the pool's approver keys were changed during the freeze.
 	Rekeyed bool `json:"approver_keys_changed,omitempty"`
 }
