@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leasehold-dev/leasehold/internal/commit"
+	"github.com/leasehold-dev/leasehold/internal/contract"
 	"github.com/leasehold-dev/leasehold/internal/doctor"
 	"github.com/leasehold-dev/leasehold/lease"
 )
@@ -39,7 +40,7 @@ name every member in --endpoints.`,
 	return cmd
 }
 
-func examine(cmd *cobra.Command, etcd *etcdFlags, pools []string) (doctor.Report, error) {
+func examine(cmd *cobra.Command, etcd *etcdFlags, pools []string) (contract.Readiness, error) {
 	defer reassure(cmd, "examining etcd")()
 	options := commit.Options{Replica: localActor(), Passive: true}
 	for _, pool := range pools {
@@ -47,27 +48,27 @@ func examine(cmd *cobra.Command, etcd *etcdFlags, pools []string) (doctor.Report
 	}
 	client, err := etcd.dial(cmd)
 	if err != nil {
-		return doctor.Report{}, err
+		return contract.Readiness{}, err
 	}
 	defer client.Close()
 	tlsConfig, err := etcd.options.TLSConfig()
 	if err != nil {
-		return doctor.Report{}, err
+		return contract.Readiness{}, err
 	}
 	engine, err := commit.Open(cmd.Context(), client, options)
 	if err != nil {
-		return doctor.Report{}, err
+		return contract.Readiness{}, err
 	}
 	defer engine.Close()
 	return doctor.Run(cmd.Context(), engine, doctor.Options{TLS: tlsConfig})
 }
 
-func describeReadiness(p *page, report doctor.Report) {
+func describeReadiness(p *page, report contract.Readiness) {
 	var rows [][]string
 	for _, pool := range report.Pools {
 		rows = append(rows, []string{
 			string(pool.Name), strconv.Itoa(pool.Slots), strconv.Itoa(pool.Held), string(pool.FreezeReason),
-			strconv.Itoa(pool.Acquisitions), strconv.Itoa(pool.Replacements), strconv.Itoa(pool.Freezes), stamp(pool.Since),
+			strconv.Itoa(*pool.Acquisitions), strconv.Itoa(*pool.Replacements), strconv.Itoa(*pool.Freezes), stamp(pool.Since),
 		})
 	}
 	if rows != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/leasehold-dev/leasehold/internal/clitest"
+	"github.com/leasehold-dev/leasehold/internal/contract"
 	"github.com/leasehold-dev/leasehold/internal/doctor"
 	"github.com/leasehold-dev/leasehold/internal/testbin"
 )
@@ -22,11 +23,11 @@ const onRecord = `readiness:
     cost: {by: finance-team, date: 2026-01-05}
 `
 
-func shortfalls(t *testing.T, result clitest.Result) map[doctor.CheckID]doctor.Verdict {
+func shortfalls(t *testing.T, result clitest.Result) map[contract.CheckID]contract.Verdict {
 	t.Helper()
 	require.Equal(t, exitFailure, result.Code, result)
-	found := map[doctor.CheckID]doctor.Verdict{}
-	for _, check := range printedAs[doctor.Report](t, result.Stdout).Prerequisites {
+	found := map[contract.CheckID]contract.Verdict{}
+	for _, check := range printedAs[contract.Readiness](t, result.Stdout).Prerequisites {
 		if check.Status != doctor.Met {
 			found[check.ID] = check.Status
 		}
@@ -65,7 +66,7 @@ func TestDoctorPassesOnlyAProductionInstallation(t *testing.T) {
 	require.Zero(t, ready.Code, ready)
 	require.Contains(t, ready.Stdout, "all 15 prerequisites are met")
 
-	type verdicts = map[doctor.CheckID]doctor.Verdict
+	type verdicts = map[contract.CheckID]contract.Verdict
 	require.Equal(t, verdicts{doctor.RuntimeConfined: doctor.Unmet, doctor.CannotUnfreeze: doctor.Unmet},
 		shortfalls(t, as("leasehold-operator").Try("doctor", "-o", "json")))
 	for _, pools := range []string{"gpu", "ci,gpu"} {

@@ -63,20 +63,6 @@ func (r *reporter) refresh(ctx context.Context) (contract.Readiness, error) {
 	if err != nil {
 		return contract.Readiness{}, err
 	}
-	r.latest, r.madeAt = readinessOf(report), time.Now()
+	r.latest, r.madeAt = report, time.Now()
 	return r.latest, nil
-}
-
-func readinessOf(report doctor.Report) contract.Readiness {
-	r := contract.Readiness{Ready: report.Ready, At: report.At, Revision: report.Revision, Driver: report.Driver, Pools: []contract.PoolActivity{}}
-	for _, p := range report.Pools {
-		r.Pools = append(r.Pools, contract.PoolActivity{
-			Name: p.Name, Slots: p.Slots, Held: p.Held, Frozen: p.Frozen, FreezeReason: p.FreezeReason,
-			Acquisitions: &p.Acquisitions, Replacements: &p.Replacements, Freezes: &p.Freezes, Since: p.Since,
-		})
-	}
-	for _, p := range report.Prerequisites {
-		r.Prerequisites = append(r.Prerequisites, contract.Prerequisite{ID: string(p.ID), Status: string(p.Status), Observed: p.Observed, Fix: p.Fix})
-	}
-	return r
 }

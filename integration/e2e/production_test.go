@@ -93,11 +93,11 @@ func TestReadinessOnAnEtcdThatKnowsUsersByTheirCertificates(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, printed.Prerequisites, served.Readiness.Prerequisites)
 
-	met := map[doctor.CheckID]bool{}
+	met := map[contract.CheckID]bool{}
 	for _, p := range printed.Prerequisites {
-		met[doctor.CheckID(p.ID)] = p.Status == string(doctor.Met)
+		met[p.ID] = p.Status == doctor.Met
 	}
-	for _, id := range []doctor.CheckID{doctor.EtcdDurable, doctor.EtcdVersion, doctor.EtcdRoom, doctor.RuntimeConfined, doctor.CannotUnfreeze} {
+	for _, id := range []contract.CheckID{doctor.EtcdDurable, doctor.EtcdVersion, doctor.EtcdRoom, doctor.RuntimeConfined, doctor.CannotUnfreeze} {
 		assert.True(t, met[id], "%s: %s", id, result)
 	}
 }

@@ -22,8 +22,10 @@ type StartError struct {
 	Err  error
 }
 
+// Error implements error.
 func (e *StartError) Error() string { return fmt.Sprintf("cannot run %q: %v", e.Program, e.Err) }
 
+// Unwrap returns the cause.
 func (e *StartError) Unwrap() error { return e.Err }
 
 func startError(program string, err error) *StartError {

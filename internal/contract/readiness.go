@@ -8,8 +8,8 @@ import (
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
-// Readiness is the report of leasehold doctor, as the serving replica observed it. It has types of
-// its own so that the HTTP client links nothing of etcd.
+// Readiness is what leasehold doctor, or the serving replica, observed. It is declared apart from
+// the checks so that the HTTP client links nothing of etcd.
 type Readiness struct {
 	// Ready is set when every prerequisite is met.
 	Ready    bool      `json:"ready"`
@@ -28,17 +28,24 @@ type PoolActivity struct {
 	Held         int            `json:"held"`
 	Frozen       bool           `json:"frozen"`
 	FreezeReason freeze.Reason  `json:"freeze_reason,omitempty"`
-	// The counts start at Since. They cover every tenant, so they are nil for one.
+	// The counts start at Since, the time of the oldest event that was read. They cover every tenant,
+	// so they are nil for one. A replacement is a held slot that reopened.
 	Acquisitions *int      `json:"acquisitions,omitempty"`
 	Replacements *int      `json:"replacements,omitempty"`
 	Freezes      *int      `json:"freezes,omitempty"`
 	Since        time.Time `json:"since,omitzero"`
 }
 
+// CheckID names a prerequisite.
+type CheckID string
+
+// Verdict is how a prerequisite stands: met, unmet or unknown.
+type Verdict string
+
 // Prerequisite is one thing that production needs.
 type Prerequisite struct {
-	ID     string `json:"id"`
-	Status string `json:"status" enum:"met,unmet,unknown"`
+	ID     CheckID `json:"id"`
+	Status Verdict `json:"status" enum:"met,unmet,unknown"`
 	// Observed and Fix can name any pool or host, so they are empty for a confined caller.
 	Observed string `json:"observed,omitempty"`
 	Fix      string `json:"fix,omitempty"`

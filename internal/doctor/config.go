@@ -2,13 +2,14 @@ package doctor
 
 import (
 	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/internal/contract"
 	"github.com/leasehold-dev/leasehold/internal/state"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
-func checkConfig(settings *state.Settings) []Prerequisite {
+func checkConfig(settings *state.Settings) []contract.Prerequisite {
 	cfg := settings.Config
-	found := []Prerequisite{
+	found := []contract.Prerequisite{
 		checkReceiptKeys(cfg),
 		checkLaunchPath(cfg),
 		onRecord(check{Alerts, "Load the alert rules, and say where in readiness.alerts."}, "alert rules", cfg.Readiness.Alerts),
@@ -40,14 +41,14 @@ func poolsWithout(cfg config.Config, has func(config.Pool) bool) []lease.PoolNam
 	return names
 }
 
-func everyPool(c check, cfg config.Config, what string, has func(config.Pool) bool) Prerequisite {
+func everyPool(c check, cfg config.Config, what string, has func(config.Pool) bool) contract.Prerequisite {
 	if lacking := poolsWithout(cfg, has); len(lacking) > 0 {
 		return c.unmet("pools without %s: %s", what, some(lacking))
 	}
 	return c.met("every pool has %s", what)
 }
 
-func checkReceiptKeys(cfg config.Config) Prerequisite {
+func checkReceiptKeys(cfg config.Config) contract.Prerequisite {
 	c := check{ReceiptKeys, "Run ephemeral workers in a pool with reopen: proof, and pin its receipt_keys."}
 	switch release := poolsWithout(cfg, func(p config.Pool) bool { return p.Reopen == lease.ReopenProof }); len(release) {
 	case len(cfg.Pools):
@@ -59,7 +60,7 @@ func checkReceiptKeys(cfg config.Config) Prerequisite {
 	}
 }
 
-func checkLaunchPath(cfg config.Config) Prerequisite {
+func checkLaunchPath(cfg config.Config) contract.Prerequisite {
 	c := check{LaunchPath, "Check that every controller acquires before it launches, and record who did in readiness.launch_path."}
 	outside, word := poolsWithout(cfg, config.Pool.Provisioned), cfg.Readiness.LaunchPath
 	switch {
@@ -71,14 +72,14 @@ func checkLaunchPath(cfg config.Config) Prerequisite {
 	return c.met("on record: %s checked the outside controllers on %s", word.By, word.Date)
 }
 
-func onRecord(c check, what, where string) Prerequisite {
+func onRecord(c check, what, where string) contract.Prerequisite {
 	if where == "" {
 		return c.unmet("the config names no %s", what)
 	}
 	return c.met("on record: %s", where)
 }
 
-func checkSignOffs(s config.SignOffs) Prerequisite {
+func checkSignOffs(s config.SignOffs) contract.Prerequisite {
 	c := check{SignOffs, "Record who agreed, and when, in readiness.sign_offs."}
 	var given, missing []string
 	for _, review := range []struct {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/leasehold-dev/leasehold/config"
 	"github.com/leasehold-dev/leasehold/internal/commit"
+	"github.com/leasehold-dev/leasehold/internal/contract"
 	"github.com/leasehold-dev/leasehold/internal/keys"
 	"github.com/leasehold-dev/leasehold/internal/record"
 	"github.com/leasehold-dev/leasehold/internal/state"
@@ -29,11 +30,11 @@ type Options struct {
 
 // Run observes the installation. It makes a few requests for each pool and each member, so a server
 // should keep a report for a while. It fails only if the ledger cannot be read.
-func Run(ctx context.Context, engine *commit.Engine, options Options) (Report, error) {
+func Run(ctx context.Context, engine *commit.Engine, options Options) (contract.Readiness, error) {
 	if err := engine.Sync(ctx); err != nil {
-		return Report{}, err
+		return contract.Readiness{}, err
 	}
-	report := Report{At: engine.Clock().Now().UTC(), Pools: []PoolActivity{}}
+	report := contract.Readiness{At: engine.Clock().Now().UTC(), Pools: []contract.PoolActivity{}}
 	var settings *state.Settings
 	var latest []int64
 	engine.View(func(s *state.State) {
@@ -42,24 +43,24 @@ func Run(ctx context.Context, engine *commit.Engine, options Options) (Report, e
 			info := p.Describe(lease.Caller{})
 			head, _ := p.Head()
 			latest = append(latest, head.Events)
-			report.Pools = append(report.Pools, PoolActivity{Name: info.Name, Slots: info.Slots, Held: info.Held, Frozen: info.Frozen, FreezeReason: info.FreezeReason})
+			report.Pools = append(report.Pools, contract.PoolActivity{Name: info.Name, Slots: info.Slots, Held: info.Held, Frozen: info.Frozen, FreezeReason: info.FreezeReason})
 		}
 	})
 	for i := range report.Pools {
-		if err := report.Pools[i].count(ctx, engine, latest[i], int64(commitBudget/len(latest))); err != nil {
-			return Report{}, err
+		if err := countActivity(ctx, engine, &report.Pools[i], latest[i], int64(commitBudget/len(latest))); err != nil {
+			return contract.Readiness{}, err
 		}
 	}
-	var driver Prerequisite
+	var driver contract.Prerequisite
 	report.Driver, driver = checkDriver(options.Driver)
 	own, others := split(settings.Config, engine.Serves)
 	report.Prerequisites = slices.Concat(
 		checkEtcd(ctx, engine.Client(), options.TLS),
-		[]Prerequisite{driver},
+		[]contract.Prerequisite{driver},
 		checkRights(ctx, engine.Client(), own, others),
 		checkConfig(settings),
 	)
-	report.Ready = !slices.ContainsFunc(report.Prerequisites, func(p Prerequisite) bool { return p.Status != Met })
+	report.Ready = !slices.ContainsFunc(report.Prerequisites, func(p contract.Prerequisite) bool { return p.Status != Met })
 	return report, ctx.Err()
 }
 
@@ -74,7 +75,7 @@ func split(cfg config.Config, serves func(lease.PoolName) bool) (own, others []l
 	return own, others
 }
 
-func checkDriver(driver lease.Driver) (string, Prerequisite) {
+func checkDriver(driver lease.Driver) (string, contract.Prerequisite) {
 	c := check{RealDriver, "Run the controller on the coordinator's own ledger, with nothing wrapped around it."}
 	if _, own := driver.(*ledger.Ledger); own || driver == nil {
 		return "etcd", c.met("the etcd driver made a consistent read of the ledger")
@@ -83,7 +84,8 @@ func checkDriver(driver lease.Driver) (string, Prerequisite) {
 	return name, c.unmet("the driver is %s, and what it does is no evidence of real capacity", name)
 }
 
-func (a *PoolActivity) count(ctx context.Context, engine *commit.Engine, latest, commits int64) error {
+func countActivity(ctx context.Context, engine *commit.Engine, a *contract.PoolActivity, latest, commits int64) error {
+	a.Acquisitions, a.Replacements, a.Freezes = new(0), new(0), new(0)
 	window := keys.Range{From: keys.Events(a.Name, max(0, latest-commits+1)), To: keys.Events(a.Name, latest+1)}
 	for more := true; more; {
 		reply, err := engine.List(ctx, store.Query{Range: window, Limit: 500})
@@ -92,7 +94,7 @@ func (a *PoolActivity) count(ctx context.Context, engine *commit.Engine, latest,
 		}
 		for _, entry := range reply.Entries {
 			if events, err := record.Decode[record.Events](entry.Value); err == nil {
-				a.add(events)
+				countEvents(a, events)
 			}
 			window.From = entry.Key + "\x00"
 		}
@@ -101,18 +103,18 @@ func (a *PoolActivity) count(ctx context.Context, engine *commit.Engine, latest,
 	return nil
 }
 
-func (a *PoolActivity) add(commit *record.Events) {
+func countEvents(a *contract.PoolActivity, commit *record.Events) {
 	if a.Since.IsZero() {
 		a.Since = commit.At
 	}
 	for i := range commit.Events {
 		switch kind := commit.Events[i].Kind; {
 		case kind == lease.EventAdmitted:
-			a.Acquisitions++
+			*a.Acquisitions++
 		case kind == lease.EventFrozen:
-			a.Freezes++
+			*a.Freezes++
 		case kind.EndsHold():
-			a.Replacements++
+			*a.Replacements++
 		}
 	}
 }

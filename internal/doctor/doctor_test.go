@@ -14,18 +14,19 @@ import (
 	"github.com/leasehold-dev/leasehold/freeze"
 	"github.com/leasehold-dev/leasehold/integration"
 	"github.com/leasehold-dev/leasehold/internal/commit"
+	"github.com/leasehold-dev/leasehold/internal/contract"
 	"github.com/leasehold-dev/leasehold/internal/etcdconn"
 	"github.com/leasehold-dev/leasehold/internal/testbin"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
-func run(t *testing.T, client *clientv3.Client, options Options) (Report, map[CheckID]Prerequisite) {
+func run(t *testing.T, client *clientv3.Client, options Options) (contract.Readiness, map[contract.CheckID]contract.Prerequisite) {
 	engine, err := commit.Open(t.Context(), client, commit.Options{Passive: true})
 	require.NoError(t, err)
 	defer engine.Close()
 	report, err := Run(t.Context(), engine, options)
 	require.NoError(t, err)
-	byID := map[CheckID]Prerequisite{}
+	byID := map[contract.CheckID]contract.Prerequisite{}
 	for _, p := range report.Prerequisites {
 		assert.Equal(t, p.Status == Met, p.Fix == "", p.ID)
 		byID[p.ID] = p
@@ -55,8 +56,8 @@ func TestATestInstallationMeetsAlmostNothingAndIsLeftAsItWas(t *testing.T) {
 
 	report, found := run(t, client, Options{Driver: wrapped{replica.Ledger()}})
 	require.False(t, report.Ready)
-	require.Equal(t, []PoolActivity{{
-		Name: "default", Slots: 2, Held: 1, Frozen: true, FreezeReason: freeze.OrphanFound, Acquisitions: 3, Replacements: 2, Freezes: 1, Since: report.Pools[0].Since,
+	require.Equal(t, []contract.PoolActivity{{
+		Name: "default", Slots: 2, Held: 1, Frozen: true, FreezeReason: freeze.OrphanFound, Acquisitions: new(3), Replacements: new(2), Freezes: new(1), Since: report.Pools[0].Since,
 	}}, report.Pools)
 	for id, p := range found {
 		assert.Equal(t, id == EtcdVersion || id == EtcdRoom, p.Status == Met, "%s: %s", id, p.Observed)
@@ -69,7 +70,7 @@ func TestATestInstallationMeetsAlmostNothingAndIsLeftAsItWas(t *testing.T) {
 
 	cluster.Etcd.Compact(t)
 	_, found = run(t, client, Options{Driver: replica.Ledger()})
-	require.Equal(t, []Verdict{Met, Met}, []Verdict{found[EtcdCompaction].Status, found[RealDriver].Status})
+	require.Equal(t, []contract.Verdict{Met, Met}, []contract.Verdict{found[EtcdCompaction].Status, found[RealDriver].Status})
 }
 
 func TestAnUnsyncedOrFullStoreNeverPasses(t *testing.T) {
@@ -81,7 +82,7 @@ func TestAnUnsyncedOrFullStoreNeverPasses(t *testing.T) {
 	_, err = client.Put(t.Context(), "ballast", strings.Repeat("x", 1_200_000))
 	require.ErrorContains(t, err, "space exceeded")
 	_, found := run(t, client, Options{})
-	require.Equal(t, []Verdict{Unmet, Unmet}, []Verdict{found[EtcdDurable].Status, found[EtcdRoom].Status}, found)
+	require.Equal(t, []contract.Verdict{Unmet, Unmet}, []contract.Verdict{found[EtcdDurable].Status, found[EtcdRoom].Status}, found)
 	require.Contains(t, found[EtcdRoom].Observed, "NOSPACE")
 	require.Equal(t, Unmet, found[ApproverKeys].Status, "having no pool is not having approver keys in every pool")
 }

@@ -10,6 +10,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/leasehold-dev/leasehold/internal/contract"
 	"github.com/leasehold-dev/leasehold/internal/keys"
 )
 
@@ -33,9 +34,9 @@ type cluster struct {
 	unseen string
 }
 
-func checkEtcd(ctx context.Context, client *clientv3.Client, tlsConfig *tls.Config) []Prerequisite {
+func checkEtcd(ctx context.Context, client *clientv3.Client, tlsConfig *tls.Config) []contract.Prerequisite {
 	etcd := survey(ctx, client)
-	return []Prerequisite{
+	return []contract.Prerequisite{
 		etcd.checkReplicated(), etcd.checkDurable(ctx, client, tlsConfig), etcd.checkVersion(), checkCompaction(ctx, client), etcd.checkRoom(),
 	}
 }
@@ -85,7 +86,7 @@ func statuses(ctx context.Context, client *clientv3.Client) map[uint64]member {
 }
 
 // whole keeps a verdict that was reached on some members from passing for all of them.
-func (e cluster) whole(c check, verdict Prerequisite) Prerequisite {
+func (e cluster) whole(c check, verdict contract.Prerequisite) contract.Prerequisite {
 	if e.unseen == "" {
 		return verdict
 	}
@@ -93,7 +94,7 @@ func (e cluster) whole(c check, verdict Prerequisite) Prerequisite {
 	return c.unknown("%s", e.unseen)
 }
 
-func (e cluster) checkReplicated() Prerequisite {
+func (e cluster) checkReplicated() contract.Prerequisite {
 	c := check{EtcdReplicated, "Run etcd with three or five members, and join it with 'serve --endpoints'."}
 	if e.voters > 0 && e.voters < leastMembers {
 		return c.unmet("voting members: %d", e.voters)
@@ -101,7 +102,7 @@ func (e cluster) checkReplicated() Prerequisite {
 	return e.whole(c, c.met("all %d voting members answer", e.voters))
 }
 
-func (e cluster) checkVersion() Prerequisite {
+func (e cluster) checkVersion() contract.Prerequisite {
 	c := check{EtcdVersion, "Upgrade etcd to 3.6.14, 3.7.1 or later."}
 	var versions []string
 	for _, m := range e.members {
@@ -121,7 +122,7 @@ func supported(version string) bool {
 	return minor == 6 && patch >= 14 || minor == 7 && patch >= 1 || minor > 7
 }
 
-func (e cluster) checkRoom() Prerequisite {
+func (e cluster) checkRoom() contract.Prerequisite {
 	c := check{EtcdRoom, "Compact and defragment etcd, or raise its quota, and then run 'etcdctl alarm disarm'."}
 	var most int64
 	for _, m := range e.members {
@@ -139,7 +140,7 @@ func (e cluster) checkRoom() Prerequisite {
 	return e.whole(c, c.met("no alarm is raised, and the fullest member uses %d%% of its quota", most))
 }
 
-func checkCompaction(ctx context.Context, client *clientv3.Client) Prerequisite {
+func checkCompaction(ctx context.Context, client *clientv3.Client) contract.Prerequisite {
 	c := check{EtcdCompaction, "Start etcd with --auto-compaction-retention=10m, and wait for its first compaction. An embedded etcd compacts within two minutes."}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()

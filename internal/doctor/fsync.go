@@ -13,6 +13,8 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/leasehold-dev/leasehold/internal/contract"
 )
 
 const (
@@ -25,7 +27,7 @@ const (
 
 // checkDurable watches each member count a sync of its log while a request goes through raft.
 // etcd's API does not say whether it runs with --unsafe-no-fsync.
-func (e cluster) checkDurable(ctx context.Context, client *clientv3.Client, tlsConfig *tls.Config) Prerequisite {
+func (e cluster) checkDurable(ctx context.Context, client *clientv3.Client, tlsConfig *tls.Config) contract.Prerequisite {
 	c := check{EtcdDurable, "Run an external etcd without --unsafe-no-fsync, that serves /metrics on its client address."}
 	web := &http.Client{
 		Transport:     &http.Transport{TLSClientConfig: tlsConfig},

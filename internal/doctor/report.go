@@ -8,108 +8,54 @@ package doctor
 
 import (
 	"fmt"
-	"strings"
-	"time"
 
-	"github.com/leasehold-dev/leasehold/freeze"
-	"github.com/leasehold-dev/leasehold/lease"
+	"github.com/leasehold-dev/leasehold/internal/contract"
+	"github.com/leasehold-dev/leasehold/internal/enum"
 )
-
-// Report is what one run observed.
-type Report struct {
-	// Ready is set when every prerequisite is met.
-	Ready    bool      `json:"ready"`
-	At       time.Time `json:"at"`
-	Revision int64     `json:"revision"`
-	// Driver names the slot driver that runs.
-	Driver        string         `json:"driver"`
-	Pools         []PoolActivity `json:"pools"`
-	Prerequisites []Prerequisite `json:"prerequisites"`
-}
-
-// PoolActivity is how a pool stands, and what its latest events show.
-type PoolActivity struct {
-	Name         lease.PoolName `json:"name"`
-	Slots        int            `json:"slots"`
-	Held         int            `json:"held"`
-	Frozen       bool           `json:"frozen"`
-	FreezeReason freeze.Reason  `json:"freeze_reason,omitempty"`
-	// These count the events that were read. A replacement is a held slot that reopened.
-	Acquisitions int `json:"acquisitions"`
-	Replacements int `json:"replacements"`
-	Freezes      int `json:"freezes"`
-	// Since is the time of the oldest event that was read.
-	Since time.Time `json:"since,omitzero"`
-}
-
-// Verdict is how a prerequisite stands.
-type Verdict string
 
 // The verdicts.
 const (
-	Met     Verdict = "met"
-	Unmet   Verdict = "unmet"
-	Unknown Verdict = "unknown"
+	Met     contract.Verdict = "met"
+	Unmet   contract.Verdict = "unmet"
+	Unknown contract.Verdict = "unknown"
 )
-
-// CheckID names a prerequisite.
-type CheckID string
 
 // The prerequisites, in the order of a report.
 const (
-	EtcdReplicated  CheckID = "etcd_replicated"
-	EtcdDurable     CheckID = "etcd_durable"
-	EtcdVersion     CheckID = "etcd_version"
-	EtcdCompaction  CheckID = "etcd_compaction"
-	EtcdRoom        CheckID = "etcd_room"
-	RealDriver      CheckID = "real_driver"
-	RuntimeConfined CheckID = "runtime_confined"
-	CannotUnfreeze  CheckID = "runtime_cannot_unfreeze"
-	ReceiptKeys     CheckID = "receipt_keys"
-	LaunchPath      CheckID = "launch_path"
-	Alerts          CheckID = "alerts"
-	Runbook         CheckID = "runbook"
-	OnCallOwner     CheckID = "on_call_owner"
-	ApproverKeys    CheckID = "approver_keys"
-	SignOffs        CheckID = "sign_offs"
+	EtcdReplicated  contract.CheckID = "etcd_replicated"
+	EtcdDurable     contract.CheckID = "etcd_durable"
+	EtcdVersion     contract.CheckID = "etcd_version"
+	EtcdCompaction  contract.CheckID = "etcd_compaction"
+	EtcdRoom        contract.CheckID = "etcd_room"
+	RealDriver      contract.CheckID = "real_driver"
+	RuntimeConfined contract.CheckID = "runtime_confined"
+	CannotUnfreeze  contract.CheckID = "runtime_cannot_unfreeze"
+	ReceiptKeys     contract.CheckID = "receipt_keys"
+	LaunchPath      contract.CheckID = "launch_path"
+	Alerts          contract.CheckID = "alerts"
+	Runbook         contract.CheckID = "runbook"
+	OnCallOwner     contract.CheckID = "on_call_owner"
+	ApproverKeys    contract.CheckID = "approver_keys"
+	SignOffs        contract.CheckID = "sign_offs"
 )
-
-// Prerequisite is one thing that production needs.
-type Prerequisite struct {
-	ID       CheckID `json:"id"`
-	Status   Verdict `json:"status" enum:"met,unmet,unknown"`
-	Observed string  `json:"observed"`
-	// Fix is empty once it is met.
-	Fix string `json:"fix,omitempty"`
-}
 
 // check words the verdicts on one prerequisite.
 type check struct {
-	id  CheckID
+	id  contract.CheckID
 	fix string
 }
 
-func (c check) met(format string, args ...any) Prerequisite {
-	return Prerequisite{ID: c.id, Status: Met, Observed: fmt.Sprintf(format, args...)}
+func (c check) met(format string, args ...any) contract.Prerequisite {
+	return contract.Prerequisite{ID: c.id, Status: Met, Observed: fmt.Sprintf(format, args...)}
 }
 
-func (c check) unmet(format string, args ...any) Prerequisite {
-	return Prerequisite{ID: c.id, Status: Unmet, Observed: fmt.Sprintf(format, args...), Fix: c.fix}
+func (c check) unmet(format string, args ...any) contract.Prerequisite {
+	return contract.Prerequisite{ID: c.id, Status: Unmet, Observed: fmt.Sprintf(format, args...), Fix: c.fix}
 }
 
-func (c check) unknown(format string, args ...any) Prerequisite {
-	return Prerequisite{ID: c.id, Status: Unknown, Observed: fmt.Sprintf(format, args...), Fix: c.fix}
+func (c check) unknown(format string, args ...any) contract.Prerequisite {
+	return contract.Prerequisite{ID: c.id, Status: Unknown, Observed: fmt.Sprintf(format, args...), Fix: c.fix}
 }
 
 // some lists the first few names.
-func some[T ~string](names []T) string {
-	const most = 5
-	var shown []string
-	for _, name := range names[:min(len(names), most)] {
-		shown = append(shown, string(name))
-	}
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), len(names)-most)
-	}
-	return strings.Join(shown, ", ")
-}
+func some[T ~string](names []T) string { return enum.Abridge(names, 5) }

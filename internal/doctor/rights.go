@@ -10,6 +10,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/leasehold-dev/leasehold/internal/contract"
 	"github.com/leasehold-dev/leasehold/internal/keys"
 	"github.com/leasehold-dev/leasehold/lease"
 )
@@ -23,11 +24,11 @@ const (
 	rolesFix = "Run 'leasehold roles', turn etcd's authentication on, and run the replicas and doctor as a user with only the runtime role, and with its --pools."
 )
 
-func checkRights(ctx context.Context, client *clientv3.Client, own, others []lease.PoolName) []Prerequisite {
-	return []Prerequisite{checkConfined(ctx, client, own, others), checkCannotUnfreeze(ctx, client, slices.Concat(own, others))}
+func checkRights(ctx context.Context, client *clientv3.Client, own, others []lease.PoolName) []contract.Prerequisite {
+	return []contract.Prerequisite{checkConfined(ctx, client, own, others), checkCannotUnfreeze(ctx, client, slices.Concat(own, others))}
 }
 
-func checkConfined(ctx context.Context, client *clientv3.Client, own, others []lease.PoolName) Prerequisite {
+func checkConfined(ctx context.Context, client *clientv3.Client, own, others []lease.PoolName) contract.Prerequisite {
 	c := check{RuntimeConfined, rolesFix}
 	forbidden := []keys.Key{keys.ConfigVersion, keys.ConfigPart("probe", 0)}
 	for _, pool := range append(slices.Clone(others), strangerPool) {
@@ -55,7 +56,7 @@ func checkConfined(ctx context.Context, client *clientv3.Client, own, others []l
 	return c.met("this identity may write %s; etcd denies it the config and other pools", some(own))
 }
 
-func checkCannotUnfreeze(ctx context.Context, client *clientv3.Client, pools []lease.PoolName) Prerequisite {
+func checkCannotUnfreeze(ctx context.Context, client *clientv3.Client, pools []lease.PoolName) contract.Prerequisite {
 	c := check{CannotUnfreeze, rolesFix}
 	forbidden := []keys.Key{keys.Permit(keys.All)}
 	for _, pool := range pools {

@@ -1,4 +1,4 @@
-// Package enum checks text against a closed list of values.
+// Package enum checks text against a closed list of values, and words lists for messages.
 package enum
 
 import (
@@ -23,4 +23,16 @@ func List[T ~string](values []T) string {
 		names[i] = string(value)
 	}
 	return strings.Join(names, ", ")
+}
+
+// Abridge is [List] for a list of any length: it names at most that many values, and counts the rest.
+func Abridge[T ~string](values []T, most int) string {
+	names := make([]string, min(len(values), most))
+	for i := range names {
+		names[i] = fmt.Sprintf("%.200s", values[i])
+	}
+	if len(values) > most {
+		return fmt.Sprintf("%s and %d more", List(names), len(values)-most)
+	}
+	return List(names)
 }

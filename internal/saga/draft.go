@@ -8,6 +8,7 @@ import (
 
 	"github.com/leasehold-dev/leasehold/config"
 	"github.com/leasehold-dev/leasehold/coordinator/provision"
+	"github.com/leasehold-dev/leasehold/internal/enum"
 	"github.com/leasehold-dev/leasehold/internal/record"
 	"github.com/leasehold-dev/leasehold/internal/state"
 	"github.com/leasehold-dev/leasehold/lease"
@@ -277,21 +278,5 @@ func (d *draft) standing() string {
 	if len(d.Launch.Volumes) == 0 {
 		return text
 	}
-	return text + "; not yet deleted: " + abridge(d.Launch.Volumes)
-}
-
-// abridge names the first few of a list.
-func abridge[T ~string](names []T) string {
-	const most = 3
-	text := ""
-	for i, name := range names[:min(len(names), most)] {
-		if i > 0 {
-			text += ", "
-		}
-		text += fmt.Sprintf("%.200s", name)
-	}
-	if len(names) > most {
-		text += fmt.Sprintf(" and %d more", len(names)-most)
-	}
-	return text
+	return text + "; not yet deleted: " + enum.Abridge(d.Launch.Volumes, 3)
 }

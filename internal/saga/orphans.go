@@ -15,6 +15,7 @@ import (
 	"github.com/leasehold-dev/leasehold/coordinator/provision"
 	"github.com/leasehold-dev/leasehold/freeze"
 	"github.com/leasehold-dev/leasehold/internal/commit"
+	"github.com/leasehold-dev/leasehold/internal/enum"
 	"github.com/leasehold-dev/leasehold/internal/state"
 	"github.com/leasehold-dev/leasehold/lease"
 )
@@ -210,7 +211,7 @@ func (s *sweeper) freeze(ctx context.Context, orphans []string) error {
 	if !slices.ContainsFunc(orphans, func(name string) bool { return !s.reported[name] }) {
 		return nil
 	}
-	cause := freeze.Cause{Reason: freeze.OrphanFound, Subject: fmt.Sprintf("%.200s", orphans[0]), Note: "no lease has " + abridge(orphans)}
+	cause := freeze.Cause{Reason: freeze.OrphanFound, Subject: fmt.Sprintf("%.200s", orphans[0]), Note: "no lease has " + enum.Abridge(orphans, 3)}
 	if len(orphans) > 1 {
 		digest := lease.DigestOf([]byte(strings.Join(orphans, "\n")))
 		cause.Subject = fmt.Sprintf("%d orphans, %s", len(orphans), digest[len(digest)-12:])
