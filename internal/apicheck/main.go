@@ -95,7 +95,11 @@ func load(dir string) ([]string, error) {
 	return slices.Compact(a.lines), nil
 }
 
-func isInternal(path string) bool { return strings.Contains(path+"/", "/internal/") }
+// isInternal includes freeze/unfreeze, which no other module can call, because it takes internal
+// types. Listing it would promise those too.
+func isInternal(path string) bool {
+	return strings.Contains(path+"/", "/internal/") || strings.HasSuffix(path, "/freeze/unfreeze")
+}
 
 func goList(dir string, args ...string) ([]string, error) {
 	var stderr bytes.Buffer
