@@ -2,5 +2,8 @@ package faults
 
 import "syscall"
 
-// diesWithParent keeps a test that panics or times out from leaving its processes running.
-func diesWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
+// childAttr keeps a test that panics from leaving its processes running. Each has a group of its
+// own, because the system hangs up on a whole group that is orphaned while one of them is stopped.
+func childAttr() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
+}

@@ -4,4 +4,4 @@ package faults
 
 import "syscall"
 
-func diesWithParent() *syscall.SysProcAttr { return nil }
+func childAttr() *syscall.SysProcAttr { return nil }

@@ -43,7 +43,7 @@ func (p *process) start(flags ...string) {
 	defer log.Close()
 	cmd := exec.Command(p.argv[0], p.argv[1:]...)
 	cmd.Args, cmd.Env = append(cmd.Args, flags...), p.env
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, diesWithParent()
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, childAttr()
 	require.NoError(p.t, cmd.Start())
 	exited := make(chan struct{})
 	p.running, p.exited = cmd.Process, exited
