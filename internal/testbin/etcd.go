@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -129,14 +128,6 @@ func (p *EtcdProcess) ready(ctx context.Context) bool {
 	}
 	defer response.Body.Close()
 	return response.StatusCode == http.StatusOK
-}
-
-// Signal sends a signal, such as SIGSTOP or SIGCONT, to the running process.
-func (p *EtcdProcess) Signal(signal syscall.Signal) {
-	p.tb.Helper()
-	if err := p.process.Signal(signal); err != nil {
-		p.tb.Fatalf("signal etcd: %v", err)
-	}
 }
 
 // Kill sends SIGKILL, and waits until the process is gone.
