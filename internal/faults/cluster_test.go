@@ -55,7 +55,8 @@ func startMembers(t *testing.T, dir string) (members []*member) {
 			"--name="+name, "--data-dir="+filepath.Join(t.TempDir(), "data"), "--initial-cluster="+strings.Join(cluster, ","),
 			"--listen-client-urls=http://"+m.endpoint, "--advertise-client-urls=http://"+m.endpoint,
 			"--listen-peer-urls=http://"+listens[i], "--initial-advertise-peer-urls=http://"+m.peers.Addr(),
-			"--socket-reuse-port", "--enable-grpc-gateway=false", "--log-level=error")
+			// A member that restarts replays its log from its last snapshot, which this keeps short.
+			"--snapshot-count=500", "--socket-reuse-port", "--enable-grpc-gateway=false", "--log-level=error")
 		m.direct = dial(t, m.endpoint)
 	}
 	return members

@@ -24,6 +24,8 @@ var (
 	minFaults     = flag.Int("faults", 25, "inject at least this many faults; the default is each kind once or more")
 	minOperations = flag.Int("operations", 300, "fail if fewer calls than this were answered")
 	crowd         = flag.Int("crowd", 6, "clients of one more pool, beside the 24 that are always there")
+	overlapOnly   = flag.Bool("overlap-only", false, "leave out the longer rounds that hurt only etcd, or only replicas and holders")
+	stopAfter     = flag.Duration("stop-after", time.Hour, "inject no more after this long, and fail, but still judge the history")
 	recoverWithin = flag.Duration("recover-within", 45*time.Second, "fail if grants take longer to flow once etcd is healthy; 5s on a machine that is not busy")
 	historyFile   = flag.String("history", "", "run nothing, and judge the history.json that a failed run kept")
 )
@@ -86,12 +88,15 @@ func (s *suite) run(setup *judge.Setup) {
 	time.Sleep(time.Second)
 
 	dice, injected, start := rand.New(rand.NewPCG(s.seed, 0)), 0, time.Now()
-	for together := true; injected < *minFaults; together = !together {
+	for together := true; injected < *minFaults && time.Since(start) < *stopAfter; together = !together || *overlapOnly {
 		for _, r := range deal(dice, together) {
-			s.play(r)
-			injected += len(r.faults)
+			if injected < *minFaults && time.Since(start) < *stopAfter {
+				s.play(r)
+				injected += len(r.faults)
+			}
 		}
 	}
+	assert.GreaterOrEqual(s.t, injected, *minFaults, "faults injected in time")
 	users.stop()
 	s.drain()
 	s.t.Logf("%d faults and %d compactions in %s: %v", injected, s.recorder.compactions.Load(), time.Since(start).Round(time.Second), s.injected)
