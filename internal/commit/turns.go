@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/leasehold-dev/leasehold/internal/keys"
+	"github.com/leasehold-dev/leasehold/internal/mirror"
 	"github.com/leasehold-dev/leasehold/internal/record"
 	"github.com/leasehold-dev/leasehold/internal/store"
 	"github.com/leasehold-dev/leasehold/lease"
@@ -40,7 +41,8 @@ func (c *Committer) askForTurn(a *attempt) {
 	if len(a.plan.Pools) == 0 && len(a.calls) > 0 {
 		c.pace.pools = append(c.pace.pools, a.calls[0].Command.Pool())
 	}
-	again := len(a.calls) >= busyBatch && len(a.plan.Pools) > 0 && (c.conflicts > 0 || c.rival(false) != nil)
+	ahead, behind := c.rivals()
+	again := len(a.calls) >= busyBatch && len(a.plan.Pools) > 0 && c.conflicts+len(ahead)+len(behind) > 0
 	if c.conflicts == 0 && !again {
 		return
 	}
@@ -56,43 +58,34 @@ func (c *Committer) askForTurn(a *attempt) {
 	}
 }
 
-// rival returns the first replica in line whose commit this one's would spoil, or nil. With ahead
-// set, it looks only at those before this one.
-func (c *Committer) rival(ahead bool) *record.Turn {
+// rivals returns the replicas in line whose commits this one's would spoil. Those that are behind
+// this one come second.
+func (c *Committer) rivals() (ahead, behind []mirror.Turn) {
+	into := &ahead
 	for _, turn := range c.mirror.Turns() {
 		if turn.Replica == c.options.Replica {
-			if ahead {
-				return nil
-			}
-			continue
-		}
-		if len(turn.Pools) == 0 || slices.ContainsFunc(turn.Pools, func(pool lease.PoolName) bool { return slices.Contains(c.pace.pools, pool) }) {
-			return turn
+			into = &behind
+		} else if len(turn.Pools) == 0 || slices.ContainsFunc(turn.Pools, func(pool lease.PoolName) bool { return slices.Contains(c.pace.pools, pool) }) {
+			*into = append(*into, turn)
 		}
 	}
-	return nil
+	return ahead, behind
 }
 
-// awaitTurn lets those ahead in line commit, each for as long as it said it needs.
+// awaitTurn lets those who are ahead now commit, each for as long as it said it needs. It does not
+// wait for them a second time: two that keep getting back in line would shut out a third for ever.
 func (e *Engine) awaitTurn() {
-	var first *record.Turn
-	var timeout <-chan time.Time
-	for e.committer.rival(true) != nil {
-		changed := e.mirror.Changed()
-		turn := e.committer.rival(true)
-		if turn == nil {
-			return
-		}
-		if first == nil || turn.Replica != first.Replica {
-			first, timeout = turn, time.After(min(turn.Needs.Std(), maxTurn))
-		}
-		select {
-		case <-changed:
-		case <-timeout:
-			e.mirror.Skip(turn)
-			first = nil
-		case <-e.life.Done():
-			return
+	ahead, _ := e.committer.rivals()
+	for _, turn := range ahead {
+		timeout := time.After(min(turn.Needs.Std(), maxTurn))
+		for changed := e.mirror.Changed(); e.mirror.Waits(turn); changed = e.mirror.Changed() {
+			select {
+			case <-changed:
+			case <-timeout:
+				e.mirror.Skip(turn)
+			case <-e.life.Done():
+				return
+			}
 		}
 	}
 }

@@ -1,0 +1,46 @@
+package commit
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/leasehold-dev/leasehold/internal/keys"
+	"github.com/leasehold-dev/leasehold/internal/mirror"
+	"github.com/leasehold-dev/leasehold/internal/record"
+	"github.com/leasehold-dev/leasehold/internal/store"
+	"github.com/leasehold-dev/leasehold/lease"
+)
+
+func TestTwoReplicasThatTakeTurnsDoNotShutOutAThird(t *testing.T) {
+	m := mirror.New(time.Now)
+	commitAndAskAgain := func(replica lease.Actor) {
+		revision := m.Revision() + 1
+		m.Apply(store.Revision{Number: revision, Changes: []store.Entry{
+			{Key: keys.Head("p"), Revision: revision, Value: record.Encode(&record.Head{Format: record.Format, By: replica})},
+			{Key: keys.Turn, Revision: revision, Value: record.Encode(&record.Turn{Replica: replica, Needs: lease.Duration(maxTurn)})},
+		}})
+	}
+	commitAndAskAgain("a")
+	commitAndAskAgain("b")
+	e := &Engine{mirror: m, life: t.Context(), committer: NewCommitter(Options{Replica: "c"}, nil, m, nil)}
+	ahead, _ := e.committer.rivals()
+	require.Len(t, ahead, 2)
+
+	through := make(chan struct{})
+	go func() {
+		e.awaitTurn()
+		close(through)
+	}()
+	require.Eventually(t, func() bool {
+		commitAndAskAgain("a")
+		commitAndAskAgain("b")
+		select {
+		case <-through:
+			return true
+		default:
+			return false
+		}
+	}, 30*time.Second, time.Millisecond)
+}
