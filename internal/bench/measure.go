@@ -64,8 +64,10 @@ func (b *bench) drive(ctx context.Context, name string, clients int, once cycle)
 	from := time.Now().Add(b.duration / 6)
 	until := from.Add(b.duration)
 	// A cycle that is under way may finish, so that a slot is not left held. A hopeless one may not.
-	ctx, cancel := context.WithDeadline(ctx, until.Add(5*time.Second))
+	// A deadline would also travel to etcd, which could then fail a call a moment before ctx ends.
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	defer time.AfterFunc(time.Until(until)+3*time.Second, cancel).Stop()
 	s, times := sample{byClient: make([]int, clients)}, make([][]time.Duration, clients)
 	var failure atomic.Pointer[error]
 	var loops sync.WaitGroup
