@@ -35,11 +35,14 @@ func (b *bench) comparisons(keys *signers) []comparison {
 	library := load{slots: slots}.contender("leasehold", clients)
 	replicas := load{slots: slots, replicas: 3}.contender("leasehold, 3 replicas", clients)
 	proof := load{slots: slots, signers: keys}.contender("leasehold, proof pool", clients)
+	counter := textbookDesign("textbook with counter", clients, slots, slots)
+	// Its cycles take seconds, and a short run would count too few of them as finished.
+	counter.stretch = 10
 	pair := func(a, b contender) []contender { return []contender{a, b} }
 	return []comparison{
 		{"mutex", "256 clients, against Mutexes that nobody contends for", atLeast(1), pair(library, mutexes("mutex", clients, clients)), throughput},
 		{"textbook", "256 clients, against the textbook design", atLeast(3), pair(library, textbookDesign("textbook", clients, slots, 0)), throughput},
-		{"counter", "256 clients, against the textbook design with a quota counter", atLeast(100), pair(library, textbookDesign("textbook with counter", clients, slots, slots)), throughput},
+		{"counter", "256 clients, against the textbook design with a quota counter", atLeast(100), pair(library, counter), throughput},
 		{"replicas", "256 clients over 3 replicas, against one", atLeast(0.6), pair(replicas, library), throughput},
 		{"replicas-share", "the smallest share of those replicas, against an even one", atLeast(0.5), []contender{replicas}, smallestShare},
 		{"contended", "64 clients on 2 slots, against two Mutexes", atLeast(1.5), pair(load{slots: 2}.contender("leasehold, 2 slots", 64), mutexes("two mutexes", 64, 2)), throughput},

@@ -36,7 +36,7 @@ func (b *bench) idle(ctx context.Context) (err error) {
 // history compares a store that holds a million ended leases with an empty one. The second etcd lets
 // the two take turns, round by round.
 func (b *bench) history(ctx context.Context) (err error) {
-	if !b.wants("history") {
+	if !b.wants("history", "history-bytes", "history-memory") {
 		return nil
 	}
 	full := *b

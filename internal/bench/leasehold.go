@@ -38,7 +38,9 @@ var jobs atomic.Int64
 
 func nextJob() string { return "job-" + strconv.FormatInt(jobs.Add(1), 10) }
 
-func (l load) contender(name string, clients int) contender { return contender{name, clients, l.start} }
+func (l load) contender(name string, clients int) contender {
+	return contender{name: name, clients: clients, start: l.start}
+}
 
 func (l load) config() config.Config {
 	size := l.slots + l.holders
@@ -176,7 +178,7 @@ func (s *signers) ceiling(name string, clients int) contender {
 	info := lease.Info{ID: lease.NewID(pool), Pool: pool, Plan: "job#1", Job: "job", Attempt: 1, Slot: new(0), Generation: new(lease.Generation(0))}
 	claim, _ := info.Claim()
 	verifier := load{signers: s}.config().Pools[0].Verifier()
-	return contender{name, clients, func(context.Context, *etcd, *stack) (cycle, error) {
+	return contender{name: name, clients: clients, start: func(context.Context, *etcd, *stack) (cycle, error) {
 		return func(ctx context.Context, _ int) error {
 			evidence, err := s.sign(ctx, info)
 			if err == nil {

@@ -16,6 +16,7 @@ import (
 	"os/signal"
 	"regexp"
 	"runtime/pprof"
+	"slices"
 	"time"
 )
 
@@ -84,6 +85,9 @@ func run(ctx context.Context, s settings) (r *report, err error) {
 			return nil, err
 		}
 	}
+	if len(b.report.Results) == 0 {
+		return nil, fmt.Errorf("-only %q matches no comparison", s.only)
+	}
 	return b.report, nil
 }
 
@@ -94,4 +98,5 @@ type bench struct {
 	report *report
 }
 
-func (b *bench) wants(name string) bool { return b.only.MatchString(name) }
+// wants reports whether -only matches any of the names.
+func (b *bench) wants(names ...string) bool { return slices.ContainsFunc(names, b.only.MatchString) }

@@ -17,6 +17,8 @@ type contender struct {
 	clients int
 	// start sets it up on an empty store. What it adds to the stack is undone after the run.
 	start func(ctx context.Context, e *etcd, undo *stack) (cycle, error)
+	// stretch makes its runs this many times as long. 0 is 1.
+	stretch time.Duration
 }
 
 // cycle acquires and releases once, as one client.
@@ -50,7 +52,9 @@ func (b *bench) measure(ctx context.Context, c contender) (s sample, err error) 
 	var undo stack
 	once, err := c.start(ctx, b.etcd, &undo)
 	if err == nil {
-		s, err = b.drive(ctx, c.name, c.clients, once)
+		stretched := *b
+		stretched.duration *= max(c.stretch, 1)
+		s, err = stretched.drive(ctx, c.name, c.clients, once)
 	}
 	if err = errors.Join(err, undo.unwind()); err != nil {
 		return s, fmt.Errorf("%s: %w", c.name, err)

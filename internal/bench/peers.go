@@ -23,7 +23,7 @@ func connect(e *etcd, undo *stack) (*clientv3.Client, error) {
 
 // mutexes is etcd's own lock. Each client keeps one session, and the clients share the locks evenly.
 func mutexes(name string, clients, locks int) contender {
-	return contender{name, clients, func(_ context.Context, e *etcd, undo *stack) (cycle, error) {
+	return contender{name: name, clients: clients, start: func(_ context.Context, e *etcd, undo *stack) (cycle, error) {
 		client, err := connect(e, undo)
 		if err != nil {
 			return nil, err
@@ -67,7 +67,7 @@ type textbookSlot struct {
 const counterKey = "/textbook/counter"
 
 func textbookDesign(name string, clients, slots, quota int) contender {
-	return contender{name, clients, func(_ context.Context, e *etcd, undo *stack) (cycle, error) {
+	return contender{name: name, clients: clients, start: func(_ context.Context, e *etcd, undo *stack) (cycle, error) {
 		client, err := connect(e, undo)
 		return textbook{client, slots, quota}.cycle, err
 	}}
@@ -91,11 +91,12 @@ func (t textbook) cycle(ctx context.Context, client int) error {
 	}
 }
 
+// reads applies the options to the slot alone. The counter is wanted as it is now, for the next swap.
 func (t textbook) reads(key string, options ...clientv3.OpOption) []clientv3.Op {
 	if t.quota == 0 {
 		return []clientv3.Op{clientv3.OpGet(key, options...)}
 	}
-	return []clientv3.Op{clientv3.OpGet(key, options...), clientv3.OpGet(counterKey, options...)}
+	return []clientv3.Op{clientv3.OpGet(key, options...), clientv3.OpGet(counterKey)}
 }
 
 func found(read *clientv3.TxnResponse, i int) *mvccpb.KeyValue {

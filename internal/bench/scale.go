@@ -87,7 +87,7 @@ func (b *bench) reading(ctx context.Context) (time.Duration, error) {
 }
 
 func (b *bench) scale(ctx context.Context) error {
-	if !b.wants("scale") {
+	if !b.wants("scale", "scale-decision", "scale-memory", "scale-start") {
 		return nil
 	}
 	small, err := b.gather(ctx, max(100/b.shrink, 1))

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/leasehold-dev/leasehold/internal/faults/judge"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -61,7 +63,9 @@ var rollingRestart = fault{"restart everything in turn", func(s *suite, _ int) f
 		s.members[n].awaitHealthy()
 		s.replicas[n].stop(syscall.SIGTERM)
 		s.replicas[n].start()
+		started := time.Now()
 		require.NoError(s.t, s.probe(n))
+		s.recoveries = append(s.recoveries, judge.Recovery{After: "a replica's start in a rolling restart", Took: time.Since(started)})
 	}
 	return all()
 }}
