@@ -127,7 +127,8 @@ func (c fail) Apply(tx *state.Tx) (state.Result, error) {
 	return state.Result{}, nil
 }
 
-// remark stores an event about a lease, and changes nothing.
+// remark stores an event about a lease, and changes nothing. The event names no state and no slot,
+// because readers take those for a change, and would list an ended lease twice.
 type remark struct {
 	state.Target
 	event lease.Event
@@ -139,6 +140,8 @@ func (c remark) Apply(tx *state.Tx) (state.Result, error) {
 	if err != nil {
 		return state.Result{}, err
 	}
-	tx.EmitLease(found.Batch, c.ID, found.Lease, c.event)
+	event := c.event
+	event.Lease, event.Scope, event.Job, event.Attempt = c.ID, found.Scope, found.Job, found.Attempt
+	tx.Emit(found.Batch, event)
 	return state.Result{}, nil
 }
