@@ -13,12 +13,11 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/leasehold-dev/leasehold/internal/faults/judge"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/leasehold-dev/leasehold/integration"
+	"github.com/leasehold-dev/leasehold/internal/faults/judge"
 )
 
 // fault breaks something, and returns what heals it. n picks the member or the replica.
