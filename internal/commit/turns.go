@@ -20,6 +20,8 @@ const (
 	maxTurn = 250 * time.Millisecond
 	// busyBatch is how many calls in one batch suggest that more will follow at once.
 	busyBatch = 8
+	// starvedRead is more conflicts than a stale mirror alone explains.
+	starvedRead = 4
 )
 
 // pace is what a committer's last attempt touched, and how long it took.
@@ -43,7 +45,8 @@ func (c *Committer) askForTurn(a *attempt) {
 	}
 	ahead, behind := c.rivals()
 	again := len(a.calls) >= busyBatch && len(a.plan.Pools) > 0 && c.conflicts+len(ahead)+len(behind) > 0
-	if c.conflicts == 0 && !again {
+	// A Txn that writes nothing should stay that way, unless it is really being starved.
+	if c.conflicts == 0 && !again || len(a.plan.Txn.Writes) == 0 && c.conflicts < starvedRead {
 		return
 	}
 	// It has to catch up, decide and commit. Each loss shows that it needs longer than it said.

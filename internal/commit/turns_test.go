@@ -9,6 +9,7 @@ import (
 	"github.com/leasehold-dev/leasehold/internal/keys"
 	"github.com/leasehold-dev/leasehold/internal/mirror"
 	"github.com/leasehold-dev/leasehold/internal/record"
+	"github.com/leasehold-dev/leasehold/internal/state"
 	"github.com/leasehold-dev/leasehold/internal/store"
 	"github.com/leasehold-dev/leasehold/lease"
 )
@@ -43,4 +44,14 @@ func TestTwoReplicasThatTakeTurnsDoNotShutOutAThird(t *testing.T) {
 			return false
 		}
 	}, 30*time.Second, time.Millisecond)
+}
+
+func TestARefusalAfterAStaleMirrorAsksForNoTurn(t *testing.T) {
+	c := NewCommitter(Options{Replica: "c"}, nil, mirror.New(time.Now), nil)
+	for conflicts, asks := range map[int]bool{1: false, starvedRead: true} {
+		a := &attempt{plan: &state.Plan{}}
+		c.conflicts = conflicts
+		c.askForTurn(a)
+		require.Equal(t, asks, a.plan.Txn.Instead != nil, "after %d conflicts", conflicts)
+	}
 }
