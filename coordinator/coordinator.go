@@ -27,12 +27,8 @@ import (
 	"github.com/leasehold-dev/leasehold/lease/ledger"
 )
 
-type (
-	// Request asks for one slot for one job attempt.
-	Request = lease.Request
-	// Held is a lease that holds a slot, and renews itself.
-	Held = lease.Held
-)
+// Request is [lease.Request], so that the call that most programs make needs only this import.
+type Request = lease.Request
 
 // Options configure a replica. The zero value serves every pool.
 type Options struct {
@@ -72,7 +68,7 @@ func Open(ctx context.Context, client *clientv3.Client, options Options) (*Coord
 	return c, nil
 }
 
-// Close stops the replica. Leases stay as they are, and a [Held] that it was renewing is soon lost.
+// Close stops the replica. Leases stay as they are, and a [lease.Held] that it was renewing is soon lost.
 // Workers that it launched run on.
 func (c *Coordinator) Close() error {
 	c.saga.Close()
@@ -98,5 +94,5 @@ func (c *Coordinator) Config() config.Config { return c.engine.Mirror().Settings
 // ConfigChanged returns a channel that is closed when the config may have changed.
 func (c *Coordinator) ConfigChanged() <-chan struct{} { return c.engine.Mirror().Configured() }
 
-// Ledger returns the replica as the driver of a [lease.Controller].
+// Ledger returns the replica as the driver of a [lease.Controller]. Close the coordinator, and not it.
 func (c *Coordinator) Ledger() *ledger.Ledger { return (*ledger.Ledger)(c.engine) }

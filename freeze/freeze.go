@@ -3,7 +3,7 @@
 // Two freeze keys stand above each pool: its own and the all-pools key. Each has a permit that
 // only an operator can write. A key is open only while it exists and has the same mod revision as
 // its permit, so any put or delete of it freezes, whoever makes it and whatever it holds. Opening
-// takes one Txn that writes both keys. Only package unfreeze makes that Txn, and nothing that runs
+// takes one Txn that writes both keys. Only package operator makes that Txn, and nothing that runs
 // a pool may import it.
 package freeze
 

@@ -25,8 +25,8 @@ type Etcd struct {
 	members []*etcdMember
 }
 
-// An EtcdOption changes how [StartEtcd] sets up each member.
-type EtcdOption func(*etcdSettings)
+// EtcdOption changes how [StartEtcd] sets up each member. The zero value changes nothing.
+type EtcdOption struct{ apply func(*etcdSettings) }
 
 type etcdSettings struct {
 	fsync bool
@@ -34,20 +34,22 @@ type etcdSettings struct {
 }
 
 // WithFsync makes members sync their writes to disk, as they do in production. Benchmarks need it.
-func WithFsync() EtcdOption { return func(s *etcdSettings) { s.fsync = true } }
+func WithFsync() EtcdOption { return EtcdOption{func(s *etcdSettings) { s.fsync = true }} }
 
 // WithQuota sets the size at which etcd refuses writes. The default is 2 GiB.
-func WithQuota(bytes int64) EtcdOption { return func(s *etcdSettings) { s.quota = bytes } }
+func WithQuota(bytes int64) EtcdOption { return EtcdOption{func(s *etcdSettings) { s.quota = bytes }} }
 
 // StartEtcd starts a cluster of 1 or 3 members, and returns once all of them serve.
-func StartEtcd(tb testing.TB, members int, opts ...EtcdOption) *Etcd {
+func StartEtcd(tb testing.TB, members int, options ...EtcdOption) *Etcd {
 	tb.Helper()
 	if members != 1 && members != 3 {
 		tb.Fatalf("StartEtcd: a cluster has 1 or 3 members, not %d", members)
 	}
 	var settings etcdSettings
-	for _, opt := range opts {
-		opt(&settings)
+	for _, option := range options {
+		if option.apply != nil {
+			option.apply(&settings)
+		}
 	}
 	e := &Etcd{tb: tb}
 	var peers []string

@@ -10,7 +10,7 @@ import (
 )
 
 // Desk is the steps that a holder takes, one by one. A coordinator and the HTTP client are both desks.
-// Every step is safe to repeat with the same secret.
+// Every step is safe to repeat with the same secret. The interface will not gain methods.
 type Desk interface {
 	// Ask asks for a slot. If the lease is queued it waits for a grant, for at most wait and at most
 	// a third of the ttl.
@@ -25,14 +25,18 @@ type Desk interface {
 	Fail(ctx context.Context, id ID, secret Secret, reason freeze.Reason, note string) (Info, error)
 }
 
-// AcquireOption changes how [Acquire] waits.
-type AcquireOption func(*acquisition)
+// AcquireOption changes how [Acquire] waits. The zero value changes nothing.
+type AcquireOption struct{ apply func(*acquisition) }
 
 // WithSecret uses the caller's own secret, so that it can ask again after a restart and get the same lease.
-func WithSecret(secret Secret) AcquireOption { return func(a *acquisition) { a.secret = secret } }
+func WithSecret(secret Secret) AcquireOption {
+	return AcquireOption{func(a *acquisition) { a.secret = secret }}
+}
 
 // WithProgress calls report with the lease while it is queued, about once a second.
-func WithProgress(report func(Info)) AcquireOption { return func(a *acquisition) { a.report = report } }
+func WithProgress(report func(Info)) AcquireOption {
+	return AcquireOption{func(a *acquisition) { a.report = report }}
+}
 
 const (
 	// patience is how long a step is repeated while its desk is unavailable, and how long one that
@@ -60,7 +64,9 @@ type acquisition struct {
 func Acquire(ctx context.Context, desk Desk, request Request, options ...AcquireOption) (*Held, error) {
 	a := &acquisition{desk: desk}
 	for _, option := range options {
-		option(a)
+		if option.apply != nil {
+			option.apply(a)
+		}
 	}
 	if a.secret.IsZero() {
 		a.secret = NewSecret()

@@ -23,7 +23,7 @@ func TestConformance(t *testing.T) {
 		ID, Result string
 		Reason     lease.Reason
 	}
-	require.NoError(t, json.Unmarshal(fixtures.Conformance, &cases))
+	require.NoError(t, json.Unmarshal(fixtures.Conformance(), &cases))
 	require.Len(t, cases, len(successes)+len(failures))
 
 	keys, cfg := integration.NewKeys(t), config.Config{}
@@ -83,9 +83,9 @@ var successes = map[string]func(*rig){
 	},
 	"OPAQUE_PROOF": func(b *rig) {
 		var secret lease.Secret
-		b.driver.Acquire = func(ctx context.Context, pool lease.PoolName, plan lease.Plan, s lease.Secret) (lease.Slot, error) {
-			secret = s
-			return b.real.AcquireSlot(ctx, pool, plan, s)
+		b.driver.Acquire = func(ctx context.Context, a lease.Admission) (lease.Slot, error) {
+			secret = a.Secret
+			return b.real.AcquireSlot(ctx, a)
 		}
 		h, facts := b.acquire(b.controller(), "a")
 		serialized, err := json.Marshal(h)
@@ -180,7 +180,7 @@ var failures = map[string]func(*rig) error{
 		return err
 	},
 	"RFCC-14": func(b *rig) error {
-		b.driver.Acquire = func(context.Context, lease.PoolName, lease.Plan, lease.Secret) (lease.Slot, error) {
+		b.driver.Acquire = func(context.Context, lease.Admission) (lease.Slot, error) {
 			return lease.Slot{}, errInjected
 		}
 		_, err := b.controller().Acquire(b.Context(), plan("a"))
@@ -188,8 +188,8 @@ var failures = map[string]func(*rig) error{
 		return err
 	},
 	"RFCC-15": func(b *rig) error {
-		b.driver.Acquire = func(ctx context.Context, pool lease.PoolName, plan lease.Plan, s lease.Secret) (lease.Slot, error) {
-			slot, err := b.real.AcquireSlot(ctx, pool, plan, s)
+		b.driver.Acquire = func(ctx context.Context, a lease.Admission) (lease.Slot, error) {
+			slot, err := b.real.AcquireSlot(ctx, a)
 			slot.Plan = "another"
 			return slot, err
 		}

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 
+	"reflect"
+
 	"github.com/leasehold-dev/leasehold/freeze"
 )
 
@@ -16,7 +18,8 @@ type ControllerConfig struct {
 	Slots    int
 	Driver   Driver
 	Verifier Verifier
-	// Caller goes into events. The zero value reaches every scope.
+	// Caller holds the claims, goes into events and confines the plans. The zero value reaches every
+	// scope, under the name of the replica.
 	Caller Caller
 }
 
@@ -83,7 +86,7 @@ func (c *Controller) Acquire(ctx context.Context, plan Plan) (Handle, error) {
 		return Handle{}, err
 	}
 	secret := NewSecret()
-	slot, err := c.config.Driver.AcquireSlot(ctx, c.config.Pool, plan, secret)
+	slot, err := c.config.Driver.AcquireSlot(ctx, Admission{Pool: c.config.Pool, Plan: plan, Secret: secret, Caller: c.config.Caller})
 	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Code != CodeAcquireUnavailable {
 		coded := *refusal
 		coded.Code = cmp.Or(coded.Code, CodeAcquireProof)
@@ -170,4 +173,18 @@ func deny(code Code, reason Reason, format string, args ...any) *Error {
 
 func inDoubt(code Code, reason Reason, message string, cause error) *Error {
 	return &Error{Kind: ErrUnavailable, Reason: reason, Code: code, Message: message, Cause: cause}
+}
+
+func usable(d Driver) bool {
+	if isNil(d) {
+		return false
+	}
+	funcs, partial := d.(interface{ complete() bool })
+	return !partial || funcs.complete()
+}
+
+// isNil also sees a nil pointer inside an interface.
+func isNil[T any](value T) bool {
+	v := reflect.ValueOf(value)
+	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
 }

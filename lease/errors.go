@@ -39,6 +39,8 @@ func (k Kind) Error() string { return string(k) }
 
 // Error is every refusal and failure that Leasehold reports.
 type Error struct {
+	_ [0]func() // It may gain a list, so == must not compile.
+
 	Kind   Kind
 	Reason Reason
 	// Message is safe to show the caller. It holds no secret and nothing of another tenant.

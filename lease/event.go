@@ -55,6 +55,8 @@ func (k EventKind) EndsHold() bool {
 
 // Event is one change of state, stored in the same Txn as the change.
 type Event struct {
+	_ [0]func() // It may gain a list, so == must not compile.
+
 	// Cursor resumes a list or a stream after this event.
 	Cursor Cursor `json:"cursor,omitempty"`
 	// Revision is the etcd revision of the change. For a claim it is the fence.

@@ -109,7 +109,7 @@ type WorkerProof struct {
 }
 
 // Verifier checks signatures against a pool's pinned keys and returns the payloads. Whether they
-// match a lease is for [Claim.Check] to say. Package verify has the real one.
+// match a lease is for [Claim.Check] to say. Package verify has the real one. It will not gain methods.
 type Verifier interface {
 	VerifyReceipt(Token) (Receipt, error)
 	VerifyWorkerProof(Token) (WorkerProof, error)

@@ -13,6 +13,9 @@ const (
 
 // Filter narrows a list, a snapshot or a stream. An empty field matches anything.
 type Filter struct {
+	_ [0]func() // It may gain a list, so == must not compile.
+
+	// Pool is refused with [ErrNotFound] if it was never configured, or is beyond the caller's reach.
 	Pool      PoolName
 	Tenant    Tenant
 	Workspace Workspace

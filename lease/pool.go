@@ -19,6 +19,8 @@ const (
 
 // PoolInfo is a pool at a glance.
 type PoolInfo struct {
+	_ [0]func() // It may gain a list, so == must not compile.
+
 	Name  PoolName `json:"name"`
 	Slots int      `json:"slots"`
 	// Held counts the slots that are not open. It can exceed Slots after the pool shrank.

@@ -30,9 +30,9 @@ var errInjected = errors.New("injected fault")
 
 func (b *rig) config() lease.ControllerConfig {
 	counted := lease.DriverFuncs{
-		Acquire: func(ctx context.Context, pool lease.PoolName, plan lease.Plan, secret lease.Secret) (lease.Slot, error) {
+		Acquire: func(ctx context.Context, a lease.Admission) (lease.Slot, error) {
 			b.calls++
-			return b.driver.Acquire(ctx, pool, plan, secret)
+			return b.driver.Acquire(ctx, a)
 		},
 		Replace: func(ctx context.Context, r lease.Replacement) (lease.Slot, error) {
 			b.calls++

@@ -79,6 +79,8 @@ func (w Worker) Clone() Worker {
 
 // Heartbeat keeps a worker eligible.
 type Heartbeat struct {
+	_ [0]func() // It may gain a list, so == must not compile.
+
 	// Health stays as it was when empty.
 	Health Health `json:"health,omitempty"`
 	// QueueDepth is the work that waits inside the worker.

@@ -22,6 +22,8 @@ const (
 
 // ApplyOptions are the settings of one [Operator.Apply].
 type ApplyOptions struct {
+	_ [0]func() // It may gain a list, so == must not compile.
+
 	// DryRun makes every check and writes nothing.
 	DryRun bool
 	// Served is for a server's config file at start. The config is skipped if it is the one that was

@@ -4,14 +4,16 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/leasehold-dev/leasehold/freeze/unfreeze"
 	"github.com/leasehold-dev/leasehold/internal/state"
+	"github.com/leasehold-dev/leasehold/internal/unfreeze"
 	"github.com/leasehold-dev/leasehold/lease"
 	"github.com/leasehold-dev/leasehold/verify"
 )
 
 // ApproveOptions are the settings of one [Operator.Approve].
 type ApproveOptions struct {
+	_ [0]func() // It may gain a list, so == must not compile.
+
 	// Key is one of the pool's approver keys, and not the one that signed the reconciliation.
 	Key verify.Signer
 	// Report, if set, is the digest of the report that the approver has read. Any other is refused.

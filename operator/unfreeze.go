@@ -3,15 +3,26 @@ package operator
 import (
 	"context"
 
-	"github.com/leasehold-dev/leasehold/freeze/unfreeze"
+	"github.com/leasehold-dev/leasehold/freeze"
 	"github.com/leasehold-dev/leasehold/internal/keys"
 	"github.com/leasehold-dev/leasehold/internal/state"
+	"github.com/leasehold-dev/leasehold/internal/unfreeze"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
 // Unfrozen is what an unfreezing did.
 type Unfrozen struct {
-	unfreeze.Opened
+	// Pool is empty for the all-pools freeze.
+	Pool lease.PoolName `json:"pool,omitempty"`
+	// Lifted is the freeze that was lifted. It is not frozen if there was none.
+	Lifted freeze.Status `json:"lifted"`
+	// Report is the digest of the reconciliation that it rested on.
+	Report lease.Digest `json:"report,omitempty"`
+	// Reconciler and Approver are empty in a pool with no approver keys.
+	Reconciler lease.KeyID `json:"reconciler,omitempty"`
+	Approver   lease.KeyID `json:"approver,omitempty"`
+	// Rekeyed is set if the pool's approver keys were changed during the freeze.
+	Rekeyed bool `json:"approver_keys_changed,omitempty"`
 	// AllPoolsFrozen is set if the all-pools freeze still holds the pool.
 	AllPoolsFrozen bool `json:"all_pools_frozen,omitempty"`
 	// StillFrozen lists, after the all-pools freeze was lifted, the pools that have a freeze of their own.
@@ -37,12 +48,15 @@ func (o *Operator) unfreeze(ctx context.Context, pool lease.PoolName) (Unfrozen,
 	if err := o.recordFreeze(ctx, pool); err != nil {
 		return Unfrozen{}, err
 	}
-	open := &unfreeze.Open{PoolName: pool, By: o.name, Opened: unfreeze.Opened{Pool: pool}}
+	open := &unfreeze.Open{PoolName: pool, By: o.name}
 	o.engine.View(func(s *state.State) { open.Revision = s.Pool(pool).Gate().Revision })
 	if _, err := o.engine.Do(ctx, open); err != nil {
 		return Unfrozen{}, err
 	}
-	done := Unfrozen{Opened: open.Opened}
+	opened := open.Opened
+	done := Unfrozen{
+		Pool: pool, Lifted: opened.Lifted, Report: opened.Report, Reconciler: opened.Reconciler, Approver: opened.Approver, Rekeyed: opened.Rekeyed,
+	}
 	o.engine.View(func(s *state.State) {
 		if pool != keys.All {
 			done.AllPoolsFrozen = s.Pool(keys.All).Freeze().Frozen

@@ -19,7 +19,8 @@ import (
 
 const redacted = "[private key]"
 
-// Signer holds the private half of a key, or can reach it. It is safe for concurrent use.
+// Signer holds the private half of a key, or can reach it. It is safe for concurrent use, and
+// will not gain methods.
 type Signer interface {
 	Public() PublicKey
 	Algorithm() Algorithm

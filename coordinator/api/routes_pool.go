@@ -65,7 +65,7 @@ func listPools(ctx context.Context, x *exchange, _ none) (wire.Pools, error) {
 	if err != nil {
 		return wire.Pools{}, err
 	}
-	if filter == (lease.Filter{}) {
+	if filter.Pool == "" && filter.Tenant == "" && filter.Workspace == "" {
 		pools, err := x.desk().Pools(ctx)
 		return wire.Pools{Pools: append([]lease.PoolInfo{}, pools...)}, err
 	}

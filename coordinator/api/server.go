@@ -30,6 +30,8 @@ import (
 
 // Options is what a server has besides its coordinator. All of it is optional.
 type Options struct {
+	_ [0]func() // It may gain a list, so == must not compile.
+
 	// Logger gets denials and failures. Nil logs nothing.
 	Logger *zap.Logger
 	// Metrics serves /metrics, and Workbench serves / and /assets/. With nil, those are not found.

@@ -15,12 +15,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"encoding/json"
+
 	"github.com/leasehold-dev/leasehold/config"
 	"github.com/leasehold-dev/leasehold/coordinator"
 	"github.com/leasehold-dev/leasehold/coordinator/api"
 	"github.com/leasehold-dev/leasehold/coordinator/client"
 	"github.com/leasehold-dev/leasehold/freeze"
 	"github.com/leasehold-dev/leasehold/integration"
+	"github.com/leasehold-dev/leasehold/internal/contract"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -130,7 +133,9 @@ func TestEveryMethodReachesItsRoute(t *testing.T) {
 	assert.Equal(t, "by hand", must(c.Freeze(ctx, "ci", freeze.Operator, "by hand"))(t).Freeze.Causes[0].Note)
 	assert.True(t, must(c.FreezeAll(ctx, freeze.Operator, ""))(t).Frozen)
 	assert.Equal(t, must(replica.Pools(ctx))(t), must(c.Pools(ctx))(t))
-	assert.Len(t, must(c.Contract(ctx))(t).Readiness.Pools, 2)
+	var served contract.Contract
+	require.NoError(t, json.Unmarshal(must(c.Contract(ctx))(t), &served))
+	assert.Len(t, served.Readiness.Pools, 2)
 }
 
 func TestTheClientHasTheCoordinatorsMethods(t *testing.T) {

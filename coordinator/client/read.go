@@ -6,13 +6,11 @@ import (
 	"net/url"
 	"strconv"
 
-	"github.com/leasehold-dev/leasehold/internal/contract"
+	"encoding/json"
+
 	"github.com/leasehold-dev/leasehold/internal/wire"
 	"github.com/leasehold-dev/leasehold/lease"
 )
-
-// Contract is what the slot controller promises, with the installation's readiness report.
-type Contract = contract.Contract
 
 // Lease returns a lease that is live, or ended within the retention window.
 func (c *Client) Lease(ctx context.Context, id lease.ID) (lease.Info, error) {
@@ -47,9 +45,10 @@ func (c *Client) Events(ctx context.Context, filter lease.Filter) (lease.EventPa
 	return send[lease.EventPage](ctx, c, listing("/v1/events", filter))
 }
 
-// Contract returns the contract, with a readiness report that is at most a few seconds old.
-func (c *Client) Contract(ctx context.Context) (Contract, error) {
-	return send[Contract](ctx, c, newCall(http.MethodGet, "/v1/contract"))
+// Contract returns what the slot controller promises, with a readiness report that is at most a few
+// seconds old. The document is versioned by itself, and the server has its schema at /schemas/Contract.json.
+func (c *Client) Contract(ctx context.Context) (json.RawMessage, error) {
+	return send[json.RawMessage](ctx, c, newCall(http.MethodGet, "/v1/contract"))
 }
 
 func listing(path string, filter lease.Filter) call {

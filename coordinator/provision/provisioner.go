@@ -11,6 +11,7 @@ import (
 
 // Provisioner launches and ends workers, under the contract in the package's documentation.
 // Its methods are called concurrently, from several replicas, and return when ctx ends.
+// It will not gain methods: a new ability comes as a field, or as an optional interface.
 type Provisioner interface {
 	// Location says where this provisioner can see workers.
 	Location(ctx context.Context) (Location, error)
@@ -40,8 +41,6 @@ type (
 	// Location is a place from which workers can be seen, such as a host and a directory, or an
 	// account and a region. It is only compared and shown.
 	Location string
-	// VolumeID names a worker's storage.
-	VolumeID string
 )
 
 // Owner is what every resource is marked with.
@@ -61,8 +60,8 @@ type Ref struct {
 	// Run is empty only for a listed resource that has lost it.
 	Run lease.RunID `json:"run"`
 	// Worker and Volumes are those seen so far, if any.
-	Worker  lease.WorkerID `json:"worker,omitempty"`
-	Volumes []VolumeID     `json:"volumes,omitempty"`
+	Worker  lease.WorkerID   `json:"worker,omitempty"`
+	Volumes []lease.VolumeID `json:"volumes,omitempty"`
 }
 
 // Validate returns an error that names the first field that is wrong.
@@ -121,8 +120,8 @@ type Observation struct {
 }
 
 // Remaining returns the volumes that are not proven deleted.
-func (o Observation) Remaining() []VolumeID {
-	var ids []VolumeID
+func (o Observation) Remaining() []lease.VolumeID {
+	var ids []lease.VolumeID
 	for _, volume := range o.Volumes {
 		if !volume.Deleted {
 			ids = append(ids, volume.ID)
@@ -133,7 +132,7 @@ func (o Observation) Remaining() []VolumeID {
 
 // Volume is the fate of one volume.
 type Volume struct {
-	ID VolumeID `json:"id"`
+	ID lease.VolumeID `json:"id"`
 	// Deleted is set only on proof, so not while the volume is being deleted.
 	Deleted bool `json:"deleted"`
 }
@@ -143,14 +142,14 @@ type Resource struct {
 	Lease  lease.ID       `json:"lease,omitempty"`
 	Run    lease.RunID    `json:"run,omitempty"`
 	Worker lease.WorkerID `json:"worker,omitempty"`
-	Volume VolumeID       `json:"volume,omitempty"`
+	Volume lease.VolumeID `json:"volume,omitempty"`
 }
 
 // Ref points at the resource, and at whatever else its run made.
 func (r Resource) Ref(owner Owner) Ref {
 	ref := Ref{Owner: owner, Run: r.Run, Worker: r.Worker}
 	if r.Volume != "" {
-		ref.Volumes = []VolumeID{r.Volume}
+		ref.Volumes = []lease.VolumeID{r.Volume}
 	}
 	return ref
 }

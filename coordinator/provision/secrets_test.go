@@ -5,10 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"unicode/utf8"
 
@@ -18,39 +15,6 @@ import (
 	"github.com/leasehold-dev/leasehold/coordinator/provision/internal/contract"
 	"github.com/leasehold-dev/leasehold/lease"
 )
-
-func TestReadSecretsStaysInsideTheTenant(t *testing.T) {
-	dir := t.TempDir()
-	at := func(name string) string { return filepath.Join(dir, name) }
-	require.NoError(t, errors.Join(
-		os.MkdirAll(at("acme/folder"), 0o700), os.Mkdir(at("rival"), 0o700),
-		os.WriteFile(at("acme/token"), []byte("ours\n"), 0o600),
-		os.WriteFile(at("acme/big"), make([]byte, provision.MaxSecretBytes+1), 0o600),
-		os.WriteFile(at("rival/token"), []byte("theirs"), 0o600),
-		os.Symlink("token", at("acme/alias")),
-		os.Symlink("../rival/token", at("acme/relative")), os.Symlink(at("rival/token"), at("acme/absolute")),
-		os.Symlink("rival", at("linked")), syscall.Mkfifo(at("acme/pipe"), 0o600),
-	))
-	secrets, err := provision.ReadSecrets(dir, "acme", []lease.SecretName{"token", "alias"})
-	require.NoError(t, err)
-	require.Equal(t, "ours\n", secrets["token"].Reveal())
-	require.Equal(t, "ours\n", secrets["alias"].Reveal())
-
-	for tenant, names := range map[lease.Tenant][]lease.SecretName{
-		"acme":   {"relative", "absolute", "../rival/token", "..", "", "missing", "big", "pipe", "folder"},
-		"linked": {"token"}, "ACME": {"token"}, "acme/../rival": {"token"}, "": {"token"},
-	} {
-		for _, name := range names {
-			_, err := provision.ReadSecrets(dir, tenant, []lease.SecretName{name})
-			require.Error(t, err, "%s of %s", name, tenant)
-			require.NotContains(t, err.Error(), dir)
-		}
-	}
-	_, err = provision.ReadSecrets(at("absent"), "acme", []lease.SecretName{"token"})
-	require.EqualError(t, err, "the secrets of tenant acme: no such file or directory")
-	_, err = provision.ReadSecrets("", "acme", []lease.SecretName{"token"})
-	require.ErrorContains(t, err, "secrets_dir")
-}
 
 func TestSecretsAreNeverShown(t *testing.T) {
 	secrets := provision.Secrets{"token": provision.NewSecret("hunter2")}

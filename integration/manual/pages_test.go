@@ -1,8 +1,10 @@
 package manual
 
 import (
-	"os/exec"
+	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -10,35 +12,100 @@ import (
 
 	"github.com/leasehold-dev/leasehold/internal/clitest"
 	"github.com/leasehold-dev/leasehold/internal/doctest"
+	"github.com/leasehold-dev/leasehold/internal/testenv"
 )
+
+// stage is how a page's run differs from what a reader types.
+type stage struct {
+	// edits are pairs of a text of the page and what stands in for it.
+	edits []string
+	// first and last are commands that run in the page's shell, before and after its own.
+	first, last string
+}
+
+// setUp gives the user what the page expects its reader to have.
+type setUp func(*testing.T, *clitest.User) stage
+
+// pages are run from top to bottom. The operations pages are run beside the code that they are about.
+var pages = map[string]setUp{
+	"README.md":                   inTheClone,
+	"docs/guides/install.md":      inTheClone,
+	"docs/guides/library.md":      inAnotherModule,
+	"docs/guides/shell.md":        withACertificate,
+	"docs/guides/tenants.md":      withAServer,
+	"docs/guides/ec2.md":          withAWS,
+	"docs/guides/production.md":   withAnExternalEtcd,
+	"docs/concepts/leases.md":     withAServer,
+	"docs/concepts/scheduling.md": callingTheAPIWith("curl"),
+	"docs/concepts/launching.md":  withTheSampleConfig,
+	"docs/reference/api.md":       callingTheAPIWith("curl", "jq", "openssl"),
+}
 
 func TestThePagesCommandsRun(t *testing.T) {
 	t.Parallel()
-	for _, page := range []string{"README.md", "docs/guides/tenants.md", "docs/concepts/leases.md"} {
+	for page, prepare := range pages {
 		t.Run(page, func(t *testing.T) {
 			t.Parallel()
 			user := clitest.NewUser(t)
-			// This is what a user with no variables finds, and it stays open once there are identities.
-			socket := user.Serve().EtcdSocket
-			doctest.RunAs(t, user.With("ETCDCTL_ENDPOINTS", socket), filepath.Join(root, page))
+			s := prepare(t, user)
+			staged := doctest.Rewrite(t, filepath.Join(root, page), s.edits...)
+			text, err := os.ReadFile(staged)
+			require.NoError(t, err)
+			require.NoError(t, os.WriteFile(staged, []byte(block(s.first)+string(text)+block(s.last)), 0o600))
+			doctest.RunAs(t, user, staged)
 		})
 	}
 }
 
-func TestTheLibraryLinksNeitherTheEtcdServerNorTheAWSSDK(t *testing.T) {
+func TestEveryBlockOfAGuideIsRunOrSaysWhyNot(t *testing.T) {
 	t.Parallel()
-	linked := func(pkg string) string {
-		cmd := exec.CommandContext(t.Context(), "go", "list", "-deps", pkg)
-		cmd.Dir = root
-		out, err := cmd.Output()
-		require.NoError(t, err, pkg)
-		return string(out)
-	}
-	program, libraries := linked("./cmd/leasehold"), []string{linked("./coordinator"), linked("./coordinator/client")}
-	for _, kept := range []string{"go.etcd.io/etcd/server/", "github.com/aws/", "leasehold/operator\n", "leasehold/freeze/unfreeze\n"} {
-		require.Contains(t, program, kept, "the program links it, so this is how it would show")
-		for _, library := range libraries {
-			assert.NotContains(t, library, kept)
+	for page := range filesEndingIn(t, ".md") {
+		if slices.Contains([]string{".", "docs/guides", "docs/concepts"}, path.Dir(page)) {
+			lines, err := doctest.Untested(filepath.Join(root, page), pages[page] != nil)
+			assert.NoError(t, err)
+			assert.Empty(t, lines, "no test runs the blocks at these lines of %s: see pages, and go doc ./internal/doctest", page)
 		}
 	}
+}
+
+func block(commands string) string {
+	if commands == "" {
+		return ""
+	}
+	return "```sh\n" + commands + "\n```\n"
+}
+
+func withAServer(_ *testing.T, u *clitest.User) stage {
+	// This is what a user with no variables finds, and it stays open once there are identities.
+	u.Env["ETCDCTL_ENDPOINTS"] = u.Serve().EtcdSocket
+	return stage{}
+}
+
+func callingTheAPIWith(programs ...string) setUp {
+	return func(t *testing.T, u *clitest.User) stage {
+		for _, program := range programs {
+			testenv.Program(t, program)
+		}
+		if u.Launch(u.Command("curl", "--json", "{}", "--version")).Wait().Code != 0 {
+			testenv.Missing(t, "curl 7.82 or later")
+		}
+		return stage{edits: []string{"http://127.0.0.1:7480", u.Serve().URL}}
+	}
+}
+
+func withACertificate(_ *testing.T, u *clitest.User) stage {
+	u.Certify("api", "api")
+	return stage{last: `LEASEHOLD_TOKEN=$(cat ci.token) LEASEHOLD_CACERT=api.crt leasehold run --pool deploy -- true`}
+}
+
+func withTheSampleConfig(t *testing.T, u *clitest.User) stage {
+	u.Write("leasehold.yaml", fileOfTheCheckout(t, "fixtures/process/leasehold.yaml"))
+	return stage{last: `test "$(cat workers/*/jobs/runs/*/output.log | wc -l)" -eq 20`}
+}
+
+func fileOfTheCheckout(t *testing.T, name string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(root, name))
+	require.NoError(t, err)
+	return string(text)
 }

@@ -12,6 +12,8 @@ type api struct {
 	module string
 	lines  []string
 	seen   map[*types.TypeName]bool
+	// hidden has the internal and unexported types that the API reaches.
+	hidden []string
 }
 
 func newAPI(module string) *api { return &api{module: module, seen: map[*types.TypeName]bool{}} }
@@ -50,7 +52,7 @@ func (a *api) addObject(object types.Object) {
 }
 
 // text writes a type without the names of its parameters, which callers cannot depend on. It also
-// lists each of the module's types that it meets, since an internal one can be reached that way.
+// lists each of the module's types that it meets.
 func (a *api) text(t types.Type) string {
 	return types.TypeString(a.plain(t), a.qualify)
 }
@@ -105,6 +107,10 @@ func (a *api) addType(t *types.Named) {
 	}
 	a.seen[object] = true
 	name := a.name(object)
+	if !object.Exported() || isInternal(object.Pkg().Path()) {
+		a.hidden = append(a.hidden, name)
+		return
+	}
 	a.addTypeParams(name, t.TypeParams())
 	switch underlying := t.Underlying().(type) {
 	case *types.Struct:

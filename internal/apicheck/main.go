@@ -5,7 +5,8 @@
 //
 // The baseline is text, with one promise a line, so that a review can read a change to it. A change
 // is incompatible if it takes a line away. That is a little stricter than the compiler: moving a type
-// behind an alias, for one, changes the lines that mention it.
+// behind an alias, for one, changes the lines that mention it. An API that exposes an internal or
+// unexported type is refused.
 package main
 
 import (
@@ -91,15 +92,14 @@ func load(dir string) ([]string, error) {
 		}
 		a.addPackage(pkg)
 	}
+	if a.hidden != nil {
+		return nil, fmt.Errorf("the API exposes types that its users cannot name: %s", strings.Join(a.hidden, ", "))
+	}
 	slices.Sort(a.lines)
 	return slices.Compact(a.lines), nil
 }
 
-// isInternal includes freeze/unfreeze, which no other module can call, because it takes internal
-// types. Listing it would promise those too.
-func isInternal(path string) bool {
-	return strings.Contains(path+"/", "/internal/") || strings.HasSuffix(path, "/freeze/unfreeze")
-}
+func isInternal(path string) bool { return strings.Contains(path+"/", "/internal/") }
 
 func goList(dir string, args ...string) ([]string, error) {
 	var stderr bytes.Buffer

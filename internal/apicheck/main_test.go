@@ -19,7 +19,7 @@ func (Pool) Open(wait bool) error { return nil }
 func (*Pool) Close() {}
 type Driver interface { Claim() }
 type Sealed interface { Read(); seal() }
-type Report = hidden.Report
+type Report struct { Total int; raw hidden.Report }
 func Each(visit func(name string)) {}
 func Max[T any](a T) {}
 `
@@ -62,7 +62,9 @@ func TestOnlyIncompatibleChangesFail(t *testing.T) {
 		{"Slots int", "slots int", "lib.Pool.Slots field int"},
 		{"; base", "; base; tags []string", "lib.Pool is comparable"},
 		{"Claim()", "Claim(); Free()", "lib.Driver needs only {Claim}"},
-		{"Count int", "Count uint", "internal/hidden.Report.Count field int"},
+		{"Total int", "Total uint", "lib.Report.Total field int"},
+		{"raw hidden", "Raw hidden", "cannot name: internal/hidden.Report"},
+		{"const Limit", "type Option func(*base); const Limit", "cannot name: lib.base"},
 		{"T any", "T comparable", "lib.Max takes [T any]"},
 	} {
 		require.Contains(t, public+hidden, c.from)

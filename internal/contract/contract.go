@@ -88,7 +88,7 @@ func New(release string) (Contract, error) {
 	for _, code := range lease.Codes() {
 		c.FailureClasses = append(c.FailureClasses, FailureClass{Code: code, Phase: code.Phase(), Action: code.Action()})
 	}
-	if err := json.Unmarshal(fixtures.Conformance, &c.Cases); err != nil {
+	if err := json.Unmarshal(fixtures.Conformance(), &c.Cases); err != nil {
 		return Contract{}, fmt.Errorf("read the conformance cases: %w", err)
 	}
 	return c, nil

@@ -8,8 +8,7 @@ import (
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
-// Readiness is what leasehold doctor, or the serving replica, observed. It is declared apart from
-// the checks so that the HTTP client links nothing of etcd.
+// Readiness is what leasehold doctor, or the serving replica, observed.
 type Readiness struct {
 	// Ready is set when every prerequisite is met.
 	Ready    bool      `json:"ready"`

@@ -50,7 +50,7 @@ type send struct {
 	at time.Time
 }
 
-func volumeOf(worker lease.WorkerID) provision.VolumeID { return provision.VolumeID("disk-" + worker) }
+func volumeOf(worker lease.WorkerID) lease.VolumeID { return lease.VolumeID("disk-" + worker) }
 
 func always(err error) func(provision.Launch) error {
 	return func(provision.Launch) error { return err }

@@ -177,7 +177,7 @@ func (d *draft) absorb(seen provision.Observation) bool {
 		d.Worker, d.Launch.Dead = cmp.Or(d.Worker, seen.Worker), !alive(seen.State)
 	}
 	for _, volume := range seen.Volumes {
-		id := lease.VolumeID(volume.ID)
+		id := volume.ID
 		switch {
 		case volume.Deleted && d.Launch.Dead:
 			d.Launch.Volumes = slices.DeleteFunc(d.Launch.Volumes, func(v lease.VolumeID) bool { return v == id })

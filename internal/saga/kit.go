@@ -145,11 +145,7 @@ func (k *kit) pinnedSigner(ctx context.Context) (signer verify.Signer, err error
 // ref points at all that is recorded of a lease's run.
 func (k *kit) ref(l *record.Lease) provision.Ref {
 	launch := l.Launched()
-	ref := provision.Ref{Owner: k.owner, Run: launch.Run, Worker: l.Worker}
-	for _, volume := range launch.Volumes {
-		ref.Volumes = append(ref.Volumes, provision.VolumeID(volume))
-	}
-	return ref
+	return provision.Ref{Owner: k.owner, Run: launch.Run, Worker: l.Worker, Volumes: slices.Clone(launch.Volumes)}
 }
 
 // observe refuses an answer that breaks the contract, since a custom provisioner checks nothing itself.

@@ -14,6 +14,7 @@ import (
 	"github.com/leasehold-dev/leasehold/coordinator/provision"
 	"github.com/leasehold-dev/leasehold/freeze"
 	"github.com/leasehold-dev/leasehold/internal/record"
+	"github.com/leasehold-dev/leasehold/internal/secretsdir"
 	"github.com/leasehold-dev/leasehold/internal/state"
 	"github.com/leasehold-dev/leasehold/lease"
 )
@@ -55,7 +56,7 @@ func (t *tender) ask(ctx context.Context) error {
 }
 
 func (t *tender) secrets() (provision.Secrets, error) {
-	return provision.ReadSecrets(t.kit.pool.SecretsDir, t.lease.Tenant, t.lease.Secrets)
+	return secretsdir.Read(t.kit.pool.SecretsDir, t.lease.Tenant, t.lease.Secrets)
 }
 
 // settle deals with a run that may have a worker: it adopts that worker, or sends the run again.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jonboulle/clockwork"
@@ -132,11 +133,7 @@ func (k *kit) sign(ctx context.Context, id lease.ID, l *record.Lease, now time.T
 
 // draftOf gives a run that no lease records a place to gather what is seen of it.
 func draftOf(ref provision.Ref) *draft {
-	d := &draft{Lease: record.Lease{Worker: ref.Worker, Launch: &record.Launch{Run: ref.Run}}}
-	for _, volume := range ref.Volumes {
-		d.Launch.Volumes = append(d.Launch.Volumes, lease.VolumeID(volume))
-	}
-	return d
+	return &draft{Lease: record.Lease{Worker: ref.Worker, Launch: &record.Launch{Run: ref.Run, Volumes: slices.Clone(ref.Volumes)}}}
 }
 
 // remove terminates a run outside the stored steps, and waits until it is gone or the pool's retire timeout has passed.

@@ -25,7 +25,8 @@ func (l *Ledger) do(ctx context.Context, command state.Command) (state.Result, e
 
 // AcquireSlot implements [lease.Driver]. A controller does not renew, so its lease lapses after a
 // day, which keeps the slot closed and still lets it be replaced.
-func (l *Ledger) AcquireSlot(ctx context.Context, pool lease.PoolName, plan lease.Plan, secret lease.Secret) (lease.Slot, error) {
+func (l *Ledger) AcquireSlot(ctx context.Context, admission lease.Admission) (lease.Slot, error) {
+	pool, plan := admission.Pool, admission.Plan
 	request := lease.Request{
 		Pool: pool, Job: plan.Job, Attempt: plan.Attempt, Plan: plan.ID, Tenant: plan.Tenant, Workspace: plan.Workspace,
 		TTL: lease.Duration(lease.MaxTTL), Queue: new(false),
@@ -33,7 +34,7 @@ func (l *Ledger) AcquireSlot(ctx context.Context, pool lease.PoolName, plan leas
 	if err := request.Validate(); err != nil {
 		return lease.Slot{}, err
 	}
-	result, err := l.do(ctx, &state.Ask{ID: lease.NewID(pool), Request: request, Secret: secret.Digest()})
+	result, err := l.do(ctx, &state.Ask{ID: lease.NewID(pool), Request: request, Secret: admission.Secret.Digest(), Caller: admission.Caller})
 	if err != nil {
 		return lease.Slot{}, err
 	}

@@ -64,13 +64,13 @@ func (p *Provisioner) instancesOf(ctx context.Context, ref provision.Ref) (found
 
 // volume is what EC2 says of one volume id. It has no details if it was not found.
 type volume struct {
-	id      provision.VolumeID
+	id      lease.VolumeID
 	details types.Volume
 	deleted bool
 }
 
 func volumeOf(v types.Volume) volume {
-	return volume{id: provision.VolumeID(aws.ToString(v.VolumeId)), details: v, deleted: v.State == types.VolumeStateDeleted}
+	return volume{id: lease.VolumeID(aws.ToString(v.VolumeId)), details: v, deleted: v.State == types.VolumeStateDeleted}
 }
 
 // volumesOf returns the volumes with the run's tags, and the recorded ones.

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/leasehold-dev/leasehold/coordinator/provision"
+	"github.com/leasehold-dev/leasehold/lease"
 )
 
 // observationOf describes a run by its first instance that is not terminated, and its root volume.
@@ -22,7 +23,7 @@ func observationOf(instances []types.Instance) provision.Observation {
 	seen := provision.Observation{State: stateOf(instance), Worker: workerOf(instance)}
 	for _, device := range instance.BlockDeviceMappings {
 		if device.Ebs != nil && device.Ebs.VolumeId != nil && aws.ToString(device.DeviceName) == aws.ToString(instance.RootDeviceName) {
-			seen.Volumes = append(seen.Volumes, provision.Volume{ID: provision.VolumeID(*device.Ebs.VolumeId)})
+			seen.Volumes = append(seen.Volumes, provision.Volume{ID: lease.VolumeID(*device.Ebs.VolumeId)})
 		}
 	}
 	return seen

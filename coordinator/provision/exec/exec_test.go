@@ -158,7 +158,7 @@ func TestAnEndedContextKillsTheWholeGroup(t *testing.T) {
 
 func TestRepliesCannotProveMoreThanTheySay(t *testing.T) {
 	t.Parallel()
-	ref := provision.Ref{Owner: provision.Owner{Mark: "m", Pool: "ci"}, Run: "r", Worker: "w", Volumes: []provision.VolumeID{"v"}}
+	ref := provision.Ref{Owner: provision.Owner{Mark: "m", Pool: "ci"}, Run: "r", Worker: "w", Volumes: []lease.VolumeID{"v"}}
 	seen, err := replying(t, `{"state":"terminated","worker":"w"}`).Observe(t.Context(), ref)
 	require.NoError(t, err)
 	require.Equal(t, ref.Volumes, seen.Remaining())

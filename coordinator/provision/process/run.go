@@ -98,7 +98,7 @@ func (r run) observe() (provision.Observation, error) {
 	}
 	seen := provision.Observation{State: state}
 	_, err = os.Lstat(r.scratch())
-	volume := provision.Volume{ID: provision.VolumeID(r.scratch()), Deleted: errors.Is(err, fs.ErrNotExist)}
+	volume := provision.Volume{ID: lease.VolumeID(r.scratch()), Deleted: errors.Is(err, fs.ErrNotExist)}
 	if state == provision.NotFound && volume.Deleted {
 		return seen, nil
 	}

@@ -4,8 +4,7 @@
 // unaccounted for. In a pool with approver keys, one of them has to have signed it and another its
 // approval. The all-pools gate, and that of a pool which never had one, need neither.
 //
-// Programs go through package operator, and nothing that runs a pool may import either. This package
-// works on the ledger's internal types, so it is no part of the stable API.
+// Programs go through package operator, and nothing that runs a pool may import either.
 package unfreeze
 
 import (

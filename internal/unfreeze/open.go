@@ -11,16 +11,14 @@ import (
 
 // Opened is what an unfreezing rested on.
 type Opened struct {
-	// Pool is empty for the all-pools freeze.
-	Pool lease.PoolName `json:"pool,omitempty"`
 	// Lifted is the freeze that was lifted. It is not frozen if the gate was open already.
-	Lifted freeze.Status `json:"lifted"`
-	Report lease.Digest  `json:"report,omitempty"`
+	Lifted freeze.Status
+	Report lease.Digest
 	// Reconciler and Approver are empty in a pool with no approver keys.
-	Reconciler lease.KeyID `json:"reconciler,omitempty"`
-	Approver   lease.KeyID `json:"approver,omitempty"`
+	Reconciler lease.KeyID
+	Approver   lease.KeyID
 	// Rekeyed is set if the pool's approver keys were changed during the freeze.
-	Rekeyed bool `json:"approver_keys_changed,omitempty"`
+	Rekeyed bool
 }
 
 func (o Opened) note() string {
@@ -62,7 +60,7 @@ func (c *Open) Apply(tx *state.Tx) (state.Result, error) {
 	if !b.Freeze().Frozen {
 		return state.Result{Revision: b.Gate().Revision, Repeated: true}, nil
 	}
-	opened := Opened{Pool: c.PoolName, Lifted: b.Freeze()}
+	opened := Opened{Lifted: b.Freeze()}
 	if c.PoolName != keys.All {
 		if err := opened.justify(tx, b.Pool); err != nil {
 			return state.Result{}, err
