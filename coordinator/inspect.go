@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -19,6 +20,28 @@ func (c *Coordinator) view(ctx context.Context, read func(*state.State) error) e
 		c.engine.View(func(s *state.State) { err = read(s) })
 	}
 	return err
+}
+
+// checkFilter refuses a pool that there never was, for which an empty answer would hide a misspelling.
+// A pool that was removed keeps its head, and so its history. One beyond the caller's reach is not found.
+func (c *Coordinator) checkFilter(ctx context.Context, filter lease.Filter) error {
+	if err := filter.Validate(); err != nil || filter.Pool == "" {
+		return err
+	}
+	find := func(s *state.State) error {
+		if p := s.Pool(filter.Pool); p != nil && c.caller.ReachesPool(filter.Pool) {
+			if _, head := p.Head(); head != 0 || p.Config() != nil {
+				return nil
+			}
+		}
+		return cmp.Or(s.Settings().Err, state.NoPool(filter.Pool))
+	}
+	// Only a refusal needs a fresh mirror.
+	found := false
+	if c.engine.View(func(s *state.State) { found = find(s) == nil }); found {
+		return nil
+	}
+	return c.view(ctx, find)
 }
 
 // Lease returns a lease, live or ended. A waiter has its current reason and position.
@@ -42,7 +65,7 @@ func (c *Coordinator) Lease(ctx context.Context, id lease.ID) (info lease.Info, 
 // Leases returns a page of live leases in order of arrival, or, if the filter asks for them, of ended
 // ones in the order that they ended.
 func (c *Coordinator) Leases(ctx context.Context, filter lease.Filter) (lease.LeasePage, error) {
-	if err := filter.Validate(); err != nil {
+	if err := c.checkFilter(ctx, filter); err != nil {
 		return lease.LeasePage{}, err
 	}
 	if filter.State == lease.StateEnded {
@@ -103,7 +126,7 @@ func (c *Coordinator) Pools(ctx context.Context) ([]lease.PoolInfo, error) {
 
 // Snapshot returns pools, quotas, slots, leases and workers, all at one revision.
 func (c *Coordinator) Snapshot(ctx context.Context, filter lease.Filter) (snapshot lease.Snapshot, err error) {
-	if err := filter.Validate(); err != nil {
+	if err := c.checkFilter(ctx, filter); err != nil {
 		return snapshot, err
 	}
 	err = c.view(ctx, func(s *state.State) error {
@@ -115,11 +138,20 @@ func (c *Coordinator) Snapshot(ctx context.Context, filter lease.Filter) (snapsh
 
 // Events returns a page of events, oldest first. A page may be short and still have a next one.
 func (c *Coordinator) Events(ctx context.Context, filter lease.Filter) (lease.EventPage, error) {
+	if err := c.checkFilter(ctx, filter); err != nil {
+		return lease.EventPage{}, err
+	}
 	return history.New(c.engine).Events(ctx, c.caller, filter)
 }
 
 // Follow yields the events that Events would, and then each new one, until ctx ends or up to the
 // first error. A slow reader holds up nobody else.
 func (c *Coordinator) Follow(ctx context.Context, filter lease.Filter) iter.Seq2[lease.Event, error] {
-	return history.New(c.engine).Follow(ctx, c.caller, filter)
+	return func(yield func(lease.Event, error) bool) {
+		if err := c.checkFilter(ctx, filter); err == nil {
+			history.New(c.engine).Follow(ctx, c.caller, filter)(yield)
+		} else if ctx.Err() == nil {
+			yield(lease.Event{}, err)
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/leasehold-dev/leasehold/internal/commit"
 	"github.com/leasehold-dev/leasehold/internal/contract"
 	"github.com/leasehold-dev/leasehold/internal/doctor"
+	"github.com/leasehold-dev/leasehold/internal/state"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -60,7 +62,23 @@ func examine(cmd *cobra.Command, etcd *etcdFlags, pools []string) (contract.Read
 		return contract.Readiness{}, err
 	}
 	defer engine.Close()
+	if err := checkConfigured(engine, options.Pools); err != nil {
+		return contract.Readiness{}, err
+	}
 	return doctor.Run(cmd.Context(), engine, doctor.Options{TLS: tlsConfig})
+}
+
+// checkConfigured leaves a config that cannot be read to the report.
+func checkConfigured(engine *commit.Engine, pools []lease.PoolName) (err error) {
+	engine.View(func(s *state.State) {
+		for _, name := range pools {
+			if p := s.Pool(name); s.Settings().Err == nil && (p == nil || p.Config() == nil) {
+				err = fmt.Errorf("--pools: %w", state.NoPool(name))
+				return
+			}
+		}
+	})
+	return err
 }
 
 func describeReadiness(p *page, report contract.Readiness) {

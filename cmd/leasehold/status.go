@@ -74,6 +74,7 @@ func (v statusView) fetch(patience time.Duration) (lease.Snapshot, error) {
 	ctx, cancel := context.WithTimeout(v.cmd.Context(), patience)
 	defer cancel()
 	snapshot, err := v.api.Snapshot(ctx, v.filter)
+	// The server refuses only a pool that there never was, and not one that was removed.
 	if err == nil && v.filter.Pool != "" && len(snapshot.Pools) == 0 {
 		err = failuref(lease.ErrNotFound, "there is no pool %s", v.filter.Pool)
 	}
