@@ -35,7 +35,7 @@ func (s *Server) addEvents() {
 	})
 	described.Responses["200"].Content[wire.TypeStream] = &huma.MediaType{Schema: &huma.Schema{
 		Type:        huma.TypeString,
-		Description: "Each message has an Event as its data and the cursor as its id. A message named problem has a Problem, and is the last.",
+		Description: "Each message has an Event as its data and the cursor as its id. An id with no data marks a place to resume from. A message named problem has a Problem, and is the last.",
 	}}
 }
 
@@ -64,6 +64,10 @@ func (x *exchange) stream() error {
 	}
 	out := &eventWriter{exchange: x}
 	out.printf("retry: 1000\n\n")
+	if len(first.Events) == 0 && first.Next != "" {
+		// An id with no data is no message, but a reader keeps it. "The latest" would mean other events after a reconnect.
+		out.printf("id: %s\n\n", first.Next)
+	}
 	for _, event := range first.Events {
 		out.event(event)
 	}

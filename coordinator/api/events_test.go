@@ -54,6 +54,25 @@ func TestAStreamResumesWhereItWasLeft(t *testing.T) {
 	s.do("GET /v1/events", "", streaming, header("Last-Event-ID", "junk")).refused(http.StatusUnprocessableEntity, lease.ReasonInvalid)
 }
 
+func TestAStreamWithNoEventYetGivesAPlaceToResumeFrom(t *testing.T) {
+	t.Parallel()
+	s := start(t, onePool(2), func(s *site) { s.api.SetTimeouts(0, 0, 0, 10*glance) })
+	const newest = "?state=held&latest=true&limit=1"
+	quiet, place := s.stream(newest), ""
+	for quiet.lines.Scan() && quiet.lines.Text() != ": keep-alive" {
+		if id, ok := strings.CutPrefix(quiet.lines.Text(), "id: "); ok {
+			place = id
+		}
+	}
+	quiet.close()
+
+	s.do(ask, job("first")).lease(http.StatusCreated)
+	s.do(ask, job("second")).lease(http.StatusCreated)
+	resumed := s.stream(newest, header("Last-Event-ID", place))
+	require.Equal(t, "first", resumed.event().Job)
+	assert.Equal(t, "second", resumed.event().Job)
+}
+
 func TestAReaderThatTakesNothingHoldsNobodyUpAndIsCutOff(t *testing.T) {
 	t.Parallel()
 	stuck := identity("stuck", config.GrantRead)

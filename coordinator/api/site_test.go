@@ -236,7 +236,10 @@ func (s *stream) until(prefix string) string {
 func (s *stream) event() (event lease.Event) {
 	s.tb.Helper()
 	id := s.until("id: ")
-	require.NoError(s.tb, json.Unmarshal([]byte(s.until("data: ")), &event))
+	for s.lines.Scan() && s.lines.Text() == "" {
+		id = s.until("id: ") // The last one only marked a place.
+	}
+	require.NoError(s.tb, json.Unmarshal([]byte(strings.TrimPrefix(s.lines.Text(), "data: ")), &event))
 	require.EqualValues(s.tb, id, event.Cursor)
 	return event
 }
