@@ -4,6 +4,8 @@ const tokenKey = 'leasehold-token';
 const timeout = 30_000;
 // This outlasts a replica's default time to settle a write.
 const writeTimeout = 90_000;
+// A replica says something on a stream every 10 s.
+const longestSilence = 25_000;
 
 /** The longest list that the server gives at once. */
 export const mostListed = 10_000;
@@ -22,6 +24,9 @@ export class ApiError extends Error {
     this.status = status;
   }
 }
+
+/** The end of a stream that stayed open and said nothing. */
+export class Silence extends Error {}
 
 async function send(path, query, { headers, ...init }) {
   const given = Object.entries(query).filter(([, value]) => value);
@@ -50,8 +55,26 @@ export async function post(path, body) {
   await send(path, {}, { method: 'POST', headers, body: JSON.stringify(body), signal: AbortSignal.timeout(writeTimeout) });
 }
 
-/** Yields batches of events until the stream ends. EventSource cannot send a token, so this uses fetch. */
+/** Yields batches of events, which may be empty, until the stream ends. It throws a Silence if the stream hangs. */
 export async function* follow(query, signal) {
+  const watchdog = new AbortController();
+  const watch = () => setTimeout(() => watchdog.abort(), longestSilence);
+  let timer = watch();
+  try {
+    for await (const batch of stream(query, AbortSignal.any([signal, watchdog.signal]))) {
+      clearTimeout(timer);
+      timer = watch();
+      yield batch;
+    }
+  } catch (error) {
+    throw watchdog.signal.aborted ? new Silence() : error;
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+// EventSource cannot send a token, so this uses fetch.
+async function* stream(query, signal) {
   const response = await send('v1/events', query, { signal, headers: { Accept: 'text/event-stream' } });
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let partial = '';

@@ -1,7 +1,7 @@
 // Keeps one page's data fresh. Events say when to load again, and a slow poll covers what leaves no
 // event and notices a replica that has gone quiet.
 
-import { follow } from './api.js';
+import { follow, Silence } from './api.js';
 
 /** How many of the latest events a page keeps. */
 export const keptEvents = 2000;
@@ -24,6 +24,8 @@ export class Live {
   loadedAt = 0;
   /** Set while the stream of events is broken. */
   deaf = false;
+  /** When a stream that hung was last heard, until another one is. Otherwise it is 0. */
+  silentSince = 0;
 
   #page;
   #changed;
@@ -56,12 +58,17 @@ export class Live {
 
   /** Whether what is on show may no longer be true. */
   get stale() {
+    return this.outdated || (this.data !== null && this.silentSince > 0);
+  }
+
+  /** Whether the data is stale, and not only the events. */
+  get outdated() {
     return this.data !== null && (this.error !== null || Date.now() - this.loadedAt > this.#pollEvery + lateAfter);
   }
 
   /** The server's time, which stands still while the data is stale. */
   get now() {
-    return (this.stale ? this.loadedAt : Date.now()) + this.#skew;
+    return (this.outdated ? this.loadedAt : Date.now()) + this.#skew;
   }
 
   async #poll(signal) {
@@ -93,13 +100,17 @@ export class Live {
   async #listen(signal) {
     while (!signal.aborted && this.error?.status !== 401) {
       const after = this.events.at(-1)?.cursor;
+      let heardAt = Date.now();
       try {
         for await (const batch of follow({ ...this.#page.events, after, latest: !after, limit: keptEvents }, signal)) {
+          heardAt = Date.now();
           this.deaf = false;
+          this.silentSince = 0;
           this.events = this.events.concat(batch).slice(-keptEvents);
           if (batch.length) this.refresh();
         }
       } catch (error) {
+        if (error instanceof Silence) this.silentSince ||= heardAt;
         // A cursor that the server refuses, as after a restore, would be refused for ever.
         if (error.status >= 400 && error.status < 429) this.events = [];
       }

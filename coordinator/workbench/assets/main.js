@@ -64,7 +64,10 @@ function content() {
 
 function staleNotice() {
   const why = live.error?.message ?? 'the replica is slow to answer';
-  return h('p', h('strong', '▲ Stale. '), `This is how things stood at ${clock(live.loadedAt)}: ${why}. Trying again.`);
+  const what = live.outdated
+    ? `This is how things stood at ${clock(live.loadedAt)}: ${why}.`
+    : `The stream of events has been silent since ${clock(live.silentSince)}, so events and charts may be behind.`;
+  return h('p', h('strong', '▲ Stale. '), `${what} Trying again.`);
 }
 
 function topBar() {
