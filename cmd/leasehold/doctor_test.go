@@ -80,5 +80,6 @@ func TestDoctorPassesOnlyAProductionInstallation(t *testing.T) {
 	refusedWith(t, runtime.Try("backup", "snapshot.db"), exitDenied, "root role")
 	as("root").Run("backup", "snapshot.db")
 	refusedWith(t, u.Try("restore", "snapshot.db", "--data-dir", "new"), exitBadFile, "authentication on")
+	require.NoDirExists(t, u.Path("new"))
 	require.Contains(t, u.Run("restore", "snapshot.db", "--to-snapshot", "frozen.db"), "leasehold reconcile gpu")
 }

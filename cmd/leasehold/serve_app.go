@@ -115,7 +115,8 @@ func startStore(l *life, s *serveSettings, log *zap.Logger) (*embedded.Store, er
 	options.Private, options.Logger = true, log
 	store, err := embedded.Start(l.ctx, options)
 	if err == nil {
-		l.onClose(store.Close)
+		// A start that succeeds has stored a config, so only one that fails has its new store removed.
+		l.onClose(store.Abandon)
 	}
 	return store, err
 }

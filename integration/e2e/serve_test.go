@@ -73,15 +73,24 @@ func TestServeSaysWhatIsTaken(t *testing.T) {
 	first := u.Serve()
 	u.Write("config.yaml", "pools:\n"+releasePool("ci", 1))
 	second := func(flags ...string) clitest.Result {
-		return u.Try(append([]string{"serve", "--listen=127.0.0.1:0", "--etcd-listen=127.0.0.1:0", "--data-dir=second", "--config=config.yaml"}, flags...)...)
+		result := u.Try(append([]string{"serve", "--listen=127.0.0.1:0", "--etcd-listen=127.0.0.1:0", "--data-dir=second/data", "--config=config.yaml"}, flags...)...)
+		assert.NoDirExists(t, u.Path("second"), "a start that failed left something behind: %s", flags)
+		return result
 	}
 	refused(t, second("--data-dir="+first.DataDir), 69, "the data directory is in use", "--data-dir")
 	refused(t, second("--listen="+first.Addr()), 69, "the port for the API is in use", "--listen")
 	refused(t, second("--etcd-listen="+first.Etcd), 69, "the port for the embedded etcd is in use", "--etcd-listen")
 	u.Run("run", "true")
+	refused(t, u.Try("doctor", "--data-dir="+first.DataDir, "--pools=default,nowhere"), 64, `no pool "nowhere"`)
 
-	// None of those starts applied its config, so the store is still empty, and gets the default.
-	u.Serve("--data-dir=second")
+	// A store that was there before is kept, and the config of a start that failed is not applied to it.
+	first.Stop()
+	busy, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer busy.Close()
+	refused(t, second("--data-dir="+first.DataDir, "--listen="+busy.Addr().String()), 69, "the port for the API is in use")
+	u.Serve("--data-dir=" + first.DataDir)
+	assert.Contains(t, u.Run("events", "--pool=default"), "released")
 	u.Run("status", "default")
 }
 

@@ -4,19 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/storage/datadir"
 )
 
+func (l Layout) memberDir() string { return datadir.ToMemberDir(l.EtcdDir()) }
+func (l Layout) asideDir() string  { return l.EtcdDir() + ".new" }
+
 // create makes the member, if there is none, in a directory aside, and moves it into place once it
 // has elected itself. etcd writes its log before it writes itself into it as a voter, so one that is
 // stopped in between would wait for a leader at every later start.
 func (l Layout) create(ctx context.Context, start func(dir string) (*embed.Etcd, error)) error {
-	member, aside := datadir.ToMemberDir(l.EtcdDir()), l.EtcdDir()+".new"
-	if _, err := os.Lstat(member); !errors.Is(err, fs.ErrNotExist) {
+	member, aside := l.memberDir(), l.asideDir()
+	if !isMissing(member) {
 		return nil
 	}
 	if err := errors.Join(os.RemoveAll(aside), os.MkdirAll(aside, 0o700)); err != nil {
@@ -40,6 +42,14 @@ func (l Layout) create(ctx context.Context, start func(dir string) (*embed.Etcd,
 		return l.bad(err)
 	}
 	return nil
+}
+
+// uncreate moves the member aside first, so that a crash cannot leave half of one in place.
+func (l Layout) uncreate() {
+	if os.Rename(l.memberDir(), l.asideDir()) == nil {
+		_ = os.RemoveAll(l.asideDir())
+		_ = os.Remove(l.EtcdDir())
+	}
 }
 
 func awaitReady(ctx context.Context, etcd *embed.Etcd) error {

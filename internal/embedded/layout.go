@@ -29,8 +29,9 @@ func (l Layout) EtcdDir() string { return filepath.Join(l.DataDir, "etcd") }
 
 // Lock makes the data directory if need be, closes it to other users, and keeps every other store
 // and restore out until unlock is called or the process ends. etcd's own lock would make a second
-// process wait for ever.
+// process wait for ever. If nothing has been put in the directory, unlock removes what Lock made.
 func (l Layout) Lock() (unlock func(), err error) {
+	made := missingDirs(l.DataDir)
 	if err := l.makePrivate(); err != nil {
 		return nil, l.bad(err)
 	}
@@ -39,10 +40,39 @@ func (l Layout) Lock() (unlock func(), err error) {
 	if err != nil {
 		return nil, l.bad(err)
 	}
-	if !locked {
+	if !locked || isRemoved(lock) {
+		_ = lock.Unlock()
 		return nil, fmt.Errorf("%w: %s; stop that process, or choose another --data-dir", ErrDataDirTaken, l.DataDir)
 	}
-	return func() { _ = lock.Unlock() }, nil
+	return func() {
+		if entries, _ := os.ReadDir(l.DataDir); lock.Locked() && len(entries) == 1 {
+			// Remove takes no directory that has anything in it.
+			for _, path := range append([]string{lock.Path()}, made...) {
+				_ = os.Remove(path)
+			}
+		}
+		_ = lock.Unlock()
+	}, nil
+}
+
+// isRemoved reports whether the file's last holder removed it after it was opened. Its lock then keeps nobody out.
+func isRemoved(lock *flock.Flock) bool {
+	held, heldErr := lock.Stat()
+	named, namedErr := os.Stat(lock.Path())
+	return heldErr != nil || namedErr != nil || !os.SameFile(held, named)
+}
+
+// missingDirs returns the directories that MkdirAll would make, innermost first.
+func missingDirs(dir string) (missing []string) {
+	for dir = filepath.Clean(dir); dir != filepath.Dir(dir) && isMissing(dir); dir = filepath.Dir(dir) {
+		missing = append(missing, dir)
+	}
+	return missing
+}
+
+func isMissing(path string) bool {
+	_, err := os.Lstat(path)
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 func (l Layout) makePrivate() error {

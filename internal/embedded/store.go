@@ -58,6 +58,8 @@ type Store struct {
 	logs   *etcdLogs
 	etcd   *embed.Etcd
 	rpc    *grpc.Server
+	// fresh is set if the directory had no member before this start.
+	fresh bool
 
 	workers   sync.WaitGroup
 	life      context.Context
@@ -81,9 +83,10 @@ func Start(ctx context.Context, o Options) (*Store, error) {
 	if s.unlock, err = s.layout.Lock(); err != nil {
 		return nil, err
 	}
+	s.fresh = isMissing(s.layout.memberDir())
 	s.life, s.end = context.WithCancelCause(context.Background())
 	if err := s.start(ctx, o); err != nil {
-		_ = s.Close()
+		_ = s.Abandon()
 		return nil, err
 	}
 	return s, nil
@@ -177,7 +180,13 @@ func (s *Store) Err() error {
 
 // Close drops all clients, stops etcd and frees the data directory. It must also be called after a
 // failure, which it returns. Calling it again is harmless.
-func (s *Store) Close() error {
+func (s *Store) Close() error { return s.close(false) }
+
+// Abandon is [Store.Close] after a start that failed. If [Start] made the store and no key has been
+// written to it, it is removed, and so is a data directory that was made for it.
+func (s *Store) Abandon() error { return s.close(s.fresh) }
+
+func (s *Store) close(removeIfUnused bool) error {
 	s.closeOnce.Do(func() {
 		s.end(ErrClosed)
 		s.logs.serving.Store(false)
@@ -186,8 +195,13 @@ func (s *Store) Close() error {
 			s.rpc.Stop()
 		}
 		s.workers.Wait()
+		// An empty etcd is at revision 1.
+		unused := removeIfUnused && (s.etcd == nil || s.etcd.Server.KV().Rev() <= 1)
 		if s.etcd != nil {
 			s.etcd.Close()
+		}
+		if unused {
+			s.layout.uncreate()
 		}
 		s.socket.unlink()
 		s.unlock()
