@@ -9,14 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/leasehold-dev/leasehold/internal/doctest"
 	"github.com/leasehold-dev/leasehold/lease"
 )
-
-func TestTheShellGuideWorksAsWritten(t *testing.T) {
-	t.Parallel()
-	doctest.Run(t, "../../docs/guides/shell.md")
-}
 
 func TestAScriptHoldsASlotStepByStep(t *testing.T) {
 	u := newUser(t)

@@ -3,11 +3,15 @@
 // The page's sh blocks run in order in one bash, so variables and background jobs carry over, and
 // the first command that fails fails the test. A comment on the line above a block changes that:
 //
-//	<!-- doctest: skip -->       the block is not run; one that starts a serve needs this
+//	<!-- doctest: skip: WHY -->  the block is not run, for that reason
 //	<!-- doctest: exit 75 -->    the block must fail with that status; it runs in a subshell
 //	<!-- doctest: file NAME -->  the block, in any language, is written to that file
 //	<!-- doctest: output -->     the block's lines must be among what the last sh block printed, in
 //	                             order; spacing does not count, and … stands for any text
+//
+// A block may end with a leasehold serve. That runs on as if in another terminal, on free ports and
+// in place of the page's last one, and the later commands find it. No other command may name a
+// default port, where somebody's own server could be: [Rewrite] puts the test's address there.
 package doctest
 
 import (
@@ -42,6 +46,20 @@ func RunAs(tb testing.TB, user *clitest.User, page string, headings ...string) {
 	require.NoError(tb, run(user, tb.TempDir(), page, headings))
 }
 
+// Rewrite returns a copy of a page in which each text is replaced, for what only the reader's world
+// has, such as the names of their hosts. The edits are pairs of an old text and its replacement.
+func Rewrite(tb testing.TB, page string, edits ...string) string {
+	tb.Helper()
+	text, err := os.ReadFile(page)
+	require.NoError(tb, err)
+	for edit := range slices.Chunk(edits, 2) {
+		require.True(tb, strings.Contains(string(text), edit[0]), "%s lacks %q", page, edit[0])
+	}
+	rewritten := filepath.Join(tb.TempDir(), filepath.Base(page))
+	require.NoError(tb, os.WriteFile(rewritten, []byte(strings.NewReplacer(edits...).Replace(string(text))), 0o600))
+	return rewritten
+}
+
 func run(user *clitest.User, records, page string, headings []string) error {
 	steps, err := load(page, headings)
 	if err != nil {
@@ -72,48 +90,27 @@ func run(user *clitest.User, records, page string, headings []string) error {
 }
 
 func load(page string, headings []string) ([]step, error) {
-	text, err := os.ReadFile(page)
+	steps, err := read(page)
 	if err != nil {
 		return nil, err
 	}
-	steps, err := parse(string(text))
-	if err != nil {
-		return nil, fmt.Errorf("%s:%w", page, err)
-	}
 	for _, heading := range headings {
-		if !slices.ContainsFunc(steps, func(s step) bool { return s.under(heading) }) {
+		if !slices.ContainsFunc(steps, func(s step) bool { return s.kind != leftOut && s.under(heading) }) {
 			return nil, fmt.Errorf("%s has nothing to run under the heading %q", page, heading)
 		}
 	}
-	steps = slices.DeleteFunc(steps, func(s step) bool { return len(headings) > 0 && !slices.ContainsFunc(headings, s.under) })
+	steps = slices.DeleteFunc(steps, func(s step) bool {
+		return s.kind == leftOut || len(headings) > 0 && !slices.ContainsFunc(headings, s.under)
+	})
 	if len(steps) == 0 {
 		return nil, errors.New(page + " has nothing to run")
+	}
+	for _, s := range steps {
+		if port := s.defaultPort(); port != "" {
+			return nil, fmt.Errorf("%s:%d: the block names the default port %s, which is not this test's", page, s.line, port)
+		}
 	}
 	return steps, nil
 }
 
 func (s step) under(heading string) bool { return slices.Contains(s.headings, heading) }
-
-func (s step) record(dir, what string) string {
-	return filepath.Join(dir, fmt.Sprintf("%d.%s", s.line, what))
-}
-
-// script leaves a file with each step's output, and one with its status if it got to its end.
-func script(steps []step, records string) string {
-	var out strings.Builder
-	out.WriteString("set -euo pipefail\n")
-	for _, s := range steps {
-		output, status := quote(s.record(records, "output")), quote(s.record(records, "status"))
-		switch {
-		case s.kind == writeFile:
-			fmt.Fprintf(&out, "mkdir -p %s\nprintf %%s %s >%s\nprintf 0 >%s\n", quote(filepath.Dir(s.file)), quote(s.text), quote(s.file), status)
-		case s.kind == runCommands && s.exit != 0:
-			fmt.Fprintf(&out, "set +e\n(set -e\n%s) >>%s 2>&1\nprintf $? >%s\nset -e\n", s.text, output, status)
-		case s.kind == runCommands:
-			fmt.Fprintf(&out, "{\n%s} >>%s 2>&1\nprintf $? >%s\n", s.text, output, status)
-		}
-	}
-	return out.String()
-}
-
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

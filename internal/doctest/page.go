@@ -3,6 +3,7 @@ package doctest
 import (
 	"errors"
 	"fmt"
+	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -15,9 +16,11 @@ const (
 	runCommands stepKind = iota
 	writeFile
 	checkOutput
+	// leftOut is a block that looks like commands or a config, and has no directive to say what to do with it.
+	leftOut
 )
 
-// step is one fenced block that takes part in the test.
+// step is one fenced block that takes part in the test, or should.
 type step struct {
 	kind stepKind
 	// line is that of the opening fence, and headings are those above it, outermost first.
@@ -34,7 +37,22 @@ var (
 	headingLine   = regexp.MustCompile(`^(#+) +(.*\S)`)
 	directiveLine = regexp.MustCompile(`^ *<!-- doctest: *(.*?) *-->`)
 	startsServe   = regexp.MustCompile(`(?m)^[^#\n]*leasehold serve\b`)
+	endsWithServe = regexp.MustCompile(`(?m)^(go run \S*)?leasehold serve\b([^\n#;&|]|\\\n)*\n\z`)
+	listenFlag    = regexp.MustCompile(`--(etcd-)?listen[ =]\S+`)
+	defaultPorts  = regexp.MustCompile(`:(7480|2379)\b`)
 )
+
+func read(page string) ([]step, error) {
+	text, err := os.ReadFile(page)
+	if err != nil {
+		return nil, err
+	}
+	steps, err := parse(string(text))
+	if err != nil {
+		return nil, fmt.Errorf("%s:%w", page, err)
+	}
+	return steps, nil
+}
 
 // parse returns the steps of a page. An error starts with its line number.
 func parse(page string) ([]step, error) {
@@ -68,8 +86,13 @@ func parse(page string) ([]step, error) {
 // direct applies the comment above a block, and reports whether the block takes part.
 func (s *step) direct(language, directive string) (used bool, err error) {
 	switch word, argument, _ := strings.Cut(directive, " "); {
-	case word == "skip", word == "" && language != "sh":
+	case word == "skip:" && argument != "", word == "" && (language == "text" || language == "go"):
 		return false, nil
+	case word == "skip", word == "skip:":
+		return false, errors.New("say why the block cannot be run: <!-- doctest: skip: WHY -->")
+	case word == "" && language != "sh":
+		s.kind = leftOut
+		return true, nil
 	case word == "file" && argument != "":
 		s.kind, s.file = writeFile, argument
 		return true, nil
@@ -83,10 +106,25 @@ func (s *step) direct(language, directive string) (used bool, err error) {
 	case word != "":
 		return false, fmt.Errorf("unknown directive %q", directive)
 	}
-	if startsServe.MatchString(s.text) {
-		return false, errors.New("a serve would take the default ports: put <!-- doctest: skip --> above this block")
+	if before, serve := s.splitServe(); startsServe.MatchString(before) || serve != "" && s.exit != 0 {
+		return false, errors.New("a serve would take the default ports, unless it is the last command of a block that succeeds")
 	}
 	return true, nil
+}
+
+// splitServe returns the serve that ends the block, if there is one, and the commands before it.
+func (s step) splitServe() (before, serve string) {
+	serve = endsWithServe.FindString(s.text)
+	return strings.TrimSuffix(s.text, serve), serve
+}
+
+// defaultPort returns a default port that the step's commands would use, or "".
+func (s step) defaultPort() string {
+	if s.kind != runCommands {
+		return ""
+	}
+	before, serve := s.splitServe()
+	return defaultPorts.FindString(before + listenFlag.ReplaceAllString(serve, ""))
 }
 
 // missingLine returns the first line of want that got lacks, in order, or "" if it has them all.

@@ -17,10 +17,16 @@ func Program(tb testing.TB, names ...string) string {
 			return path
 		}
 	}
-	missing := "this test needs " + strings.Join(names, " or ") + " on PATH"
+	Missing(tb, strings.Join(names, " or "))
+	return ""
+}
+
+// Missing skips or fails the test as [Program] does, for a program that is there but will not do.
+func Missing(tb testing.TB, program string) {
+	tb.Helper()
+	missing := "this test needs " + program + " on PATH"
 	if os.Getenv("LEASEHOLD_TEST_ALL") != "" {
 		tb.Fatal(missing)
 	}
 	tb.Skip(missing)
-	return ""
 }
