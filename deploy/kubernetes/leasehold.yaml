@@ -7,12 +7,13 @@
 #      leasehold-tls            the API's certificate, for the name of the Service
 #      leasehold-etcd-runtime   a client certificate for etcd's runtime role, and etcd's ca.crt
 #      leasehold-etcd-operator  the same for its operator role
-#    `leasehold roles` makes the roles; grant each to the etcd user whose name is the common name of
-#    its certificate. The replicas never get the operator's, so they cannot unfreeze a pool or change
-#    the config.
+# 5. As etcd's root, run `leasehold roles --pools default`, and grant each role to the etcd user whose
+#    name is the common name of its certificate. The replicas never get the operator's, so they cannot
+#    unfreeze a pool or change the config.
 #
-# On a first install the replicas are not ready until the Job has stored the config. To change the
-# config, edit it here and apply this file again once the last Job is gone. Replicas need no restart.
+# On a first install the replicas exit, and are restarted, until the Job has stored the config. To
+# change the config, edit it here and apply this file again once the last Job is gone. Replicas need
+# no restart. Before you add a pool, run `leasehold roles --pools` again with all of them.
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -1,7 +1,6 @@
-package kubernetes_test
+package deploy_test
 
 import (
-	"os"
 	"path"
 	"strconv"
 	"strings"
@@ -18,10 +17,8 @@ type manifest map[string]string
 
 func readManifest(t *testing.T) manifest {
 	t.Helper()
-	data, err := os.ReadFile("leasehold.yaml")
-	require.NoError(t, err)
 	m := manifest{}
-	for document := range strings.SplitSeq(string(data), "\n---\n") {
+	for document := range strings.SplitSeq(read(t, "kubernetes/leasehold.yaml"), "\n---\n") {
 		m[at[string](t, document, "$.kind")] = document
 	}
 	return m
