@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
 
+	"github.com/leasehold-dev/leasehold/internal/clip"
 	"github.com/leasehold-dev/leasehold/internal/history"
 	"github.com/leasehold-dev/leasehold/internal/record"
 	"github.com/leasehold-dev/leasehold/internal/state"
@@ -97,7 +97,7 @@ func (r *retirement) replace(ctx context.Context, claim lease.Claim, verifier le
 	}
 	if failure, ok := errors.AsType[*lease.Error](err); ok && facts.State == lease.HandleNeedsFreeze && (r.fresh || failure.Phase() == lease.PhaseReplacement) {
 		// The message quotes the evidence, whose length must not be able to get the freeze refused.
-		note := strings.ToValidUTF8(failure.Message[:min(len(failure.Message), lease.MaxNoteBytes)], "")
+		note := clip.Text(failure.Message, lease.MaxNoteBytes)
 		if _, unfrozen := controller.Freeze(ctx, handle, failure.Code.FreezeReason(), note); unfrozen != nil {
 			return lease.Info{}, errors.Join(unfrozen, err)
 		}

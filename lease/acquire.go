@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/leasehold-dev/leasehold/freeze"
+	"github.com/leasehold-dev/leasehold/internal/sleep"
 )
 
 // Desk is the steps that a holder takes, one by one. A coordinator and the HTTP client are both desks.
@@ -105,13 +106,13 @@ func (a *acquisition) waitInLine(ctx context.Context, info Info) (Info, error) {
 		case err == nil:
 			// No desk waits on an offer, so one that cannot be collected must not be asked after in a tight loop.
 			if info.State == StateOffered && next.State == StateOffered {
-				pause(ctx, retryPause)
+				sleep.For(ctx, retryPause)
 			}
 			info = next
 		case ctx.Err() != nil:
 			return a.withdraw(ctx, info)
 		case retryable(err) && time.Since(a.sent) < info.TTL.Std()+outagePatience:
-			pause(ctx, retryPause)
+			sleep.For(ctx, retryPause)
 		default:
 			return Info{}, err
 		}
@@ -158,7 +159,7 @@ func persist(ctx context.Context, step func(context.Context) (Info, error)) (Inf
 		if retryable(err) && detached.Err() != nil && errors.Is(earlier, ErrUnavailable) {
 			return info, earlier // This attempt was cut short, and the one before it names the cause.
 		}
-		if !retryable(err) || ctx.Err() != nil || !pause(detached, retryPause) {
+		if !retryable(err) || ctx.Err() != nil || !sleep.For(detached, retryPause) {
 			return info, err
 		}
 		earlier = err
@@ -170,14 +171,4 @@ func retryable(err error) bool {
 		return false
 	}
 	return errors.Is(err, ErrUnavailable) || errors.Is(err, context.DeadlineExceeded) || ReasonOf(err) == ReasonRateLimited
-}
-
-// pause reports whether all of d passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

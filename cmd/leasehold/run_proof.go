@@ -8,12 +8,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/leasehold-dev/leasehold/freeze"
+	"github.com/leasehold-dev/leasehold/internal/clip"
+	"github.com/leasehold-dev/leasehold/internal/remove"
 	"github.com/leasehold-dev/leasehold/lease"
 	"github.com/leasehold-dev/leasehold/verify"
 )
@@ -125,7 +126,7 @@ func keepEvidence(id lease.ID, evidence lease.Evidence, cause error) error {
 
 // unproven fails the lease, which freezes the pool, in place of signing what was not seen.
 func unproven(ctx context.Context, held *lease.Held, cause error) error {
-	note := strings.ToValidUTF8(cause.Error()[:min(len(cause.Error()), lease.MaxNoteBytes)], "")
+	note := clip.Text(cause.Error(), lease.MaxNoteBytes)
 	if err := held.Fail(ctx, freeze.WorkerUnproven, note); err != nil {
 		return fmt.Errorf("the slot stays closed, because %s; reporting that failed too: %w", cause.Error(), err)
 	}
@@ -134,17 +135,7 @@ func unproven(ctx context.Context, held *lease.Held, cause error) error {
 
 // removeScratch returns nil only once it has seen that the directory is gone.
 func removeScratch(dir string) error {
-	err := os.RemoveAll(dir)
-	if err != nil {
-		// Some tools leave directories that their own user cannot write. The walk follows no links.
-		_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.IsDir() {
-				_ = os.Chmod(path, 0o700)
-			}
-			return nil
-		})
-		err = os.RemoveAll(dir)
-	}
+	err := remove.All(dir)
 	if _, seen := os.Lstat(dir); !errors.Is(seen, fs.ErrNotExist) {
 		return fmt.Errorf("the scratch directory %s could not be removed: %w", dir, cmp.Or(err, seen, fs.ErrExist))
 	}

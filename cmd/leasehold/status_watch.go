@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/leasehold-dev/leasehold/internal/sleep"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -42,12 +43,10 @@ func (v statusView) watch(snapshot lease.Snapshot, interval time.Duration) error
 }
 
 func (v statusView) fetchAfter(interval time.Duration) (lease.Snapshot, error) {
-	select {
-	case <-time.After(interval):
-		return v.fetch(staleAfter)
-	case <-v.cmd.Context().Done():
+	if !sleep.For(v.cmd.Context(), interval) {
 		return lease.Snapshot{}, v.cmd.Context().Err()
 	}
+	return v.fetch(staleAfter)
 }
 
 func (v statusView) show(snapshot lease.Snapshot, redraw bool) error {

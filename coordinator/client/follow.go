@@ -11,6 +11,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/leasehold-dev/leasehold/internal/sleep"
 	"github.com/leasehold-dev/leasehold/internal/wire"
 	"github.com/leasehold-dev/leasehold/lease"
 )
@@ -57,10 +58,8 @@ func (f *follower) run(ctx context.Context) error {
 		if !passing || time.Since(f.heard) > outagePatience {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, reconnectPause) {
 			return nil
-		case <-time.After(reconnectPause):
 		}
 	}
 	return nil

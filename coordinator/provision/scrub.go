@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/leasehold-dev/leasehold/internal/clip"
 )
 
 const (
@@ -98,7 +100,7 @@ func bound(text string) string {
 		return r == ' ' || !unicode.IsGraphic(r)
 	}), " ")
 	if len(text) > maxErrorBytes {
-		return strings.ToValidUTF8(text[:maxErrorBytes-len(more)], "") + more
+		return clip.Text(text, maxErrorBytes-len(more)) + more
 	}
 	return text
 }

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/leasehold-dev/leasehold/internal/store"
+	"github.com/leasehold-dev/leasehold/internal/sleep"
 )
 
 // idle counts etcd's revisions while a replica has nothing to do, after it had something.
@@ -27,7 +27,7 @@ func (b *bench) idle(ctx context.Context) (err error) {
 		return err
 	}
 	before, first := b.etcd.revision(ctx)
-	store.Pause(ctx, time.Duration(b.rounds)*b.duration)
+	sleep.For(ctx, time.Duration(b.rounds)*b.duration)
 	after, second := b.etcd.revision(ctx)
 	b.report.add("idle", "writes to etcd by 3 idle replicas", atMost(0), float64(after-before))
 	return errors.Join(first, second)

@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -19,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/leasehold-dev/leasehold/internal/child"
+	"github.com/leasehold-dev/leasehold/internal/clitest"
 )
 
 const patience = time.Minute
@@ -63,9 +63,8 @@ func withRunner(t *testing.T, script string, args ...string) *exec.Cmd {
 
 // transcript collects output, so that a test can wait for what it expects.
 type transcript struct {
-	t    *testing.T
-	mu   sync.Mutex
-	text bytes.Buffer
+	clitest.Output
+	t *testing.T
 }
 
 func follow(t *testing.T, from *os.File) *transcript {
@@ -80,18 +79,6 @@ func pipe(t *testing.T) (*os.File, *transcript) {
 	require.NoError(t, err)
 	t.Cleanup(func() { w.Close() })
 	return w, follow(t, r)
-}
-
-func (o *transcript) Write(data []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.Write(data)
-}
-
-func (o *transcript) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.String()
 }
 
 // expect waits for a pattern, and returns its last group.

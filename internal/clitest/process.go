@@ -1,11 +1,9 @@
 package clitest
 
 import (
-	"bytes"
 	"fmt"
 	"os/exec"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -20,7 +18,7 @@ const Patience = 2 * time.Minute
 type Process struct {
 	tb             testing.TB
 	cmd            *exec.Cmd
-	stdout, stderr output
+	stdout, stderr Output
 	exited         chan struct{}
 }
 
@@ -142,22 +140,4 @@ func Until(tb testing.TB, what string, condition func() bool) {
 		}
 		time.Sleep(pause)
 	}
-}
-
-// output can be read while a program writes to it.
-type output struct {
-	mu     sync.Mutex
-	buffer bytes.Buffer
-}
-
-func (o *output) Write(data []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.buffer.Write(data)
-}
-
-func (o *output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.buffer.String()
 }

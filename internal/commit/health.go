@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/leasehold-dev/leasehold/internal/keys"
+	"github.com/leasehold-dev/leasehold/internal/sleep"
 	"github.com/leasehold-dev/leasehold/internal/store"
 	"github.com/leasehold-dev/leasehold/lease"
 )
@@ -95,7 +96,7 @@ func (e *Engine) check(ctx context.Context, attempt int) bool {
 }
 
 func (e *Engine) probe(ctx context.Context) {
-	for store.Pause(ctx, probeEvery) {
+	for sleep.For(ctx, probeEvery) {
 		e.check(ctx, 2)
 		e.backlog.wake()
 	}
@@ -104,7 +105,7 @@ func (e *Engine) probe(ctx context.Context) {
 // awaitEtcd returns true once a write is likely to be answered, and false when ctx ends.
 func (e *Engine) awaitEtcd(ctx context.Context) bool {
 	if !e.health.fresh() || !e.etcd.Connected() {
-		for n := 0; !e.check(ctx, n) && store.Pause(ctx, store.Backoff(n)); n++ {
+		for n := 0; !e.check(ctx, n) && sleep.For(ctx, store.Backoff(n)); n++ {
 		}
 	}
 	if e.health.interrupted.Swap(false) {

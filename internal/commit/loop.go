@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/leasehold-dev/leasehold/internal/record"
+	"github.com/leasehold-dev/leasehold/internal/sleep"
 	"github.com/leasehold-dev/leasehold/internal/store"
 	"github.com/leasehold-dev/leasehold/lease"
 )
@@ -24,7 +25,7 @@ func (e *Engine) decide() {
 		}
 		if round.Down != nil {
 			e.lost(round.Down)
-			store.Pause(e.life, store.Backoff(0))
+			sleep.For(e.life, store.Backoff(0))
 		}
 		if round.Idle {
 			e.rest(changed, round.Due)
@@ -63,7 +64,7 @@ const (
 )
 
 func (e *Engine) shed(ctx context.Context) {
-	for store.Pause(ctx, downPatience/4) {
+	for sleep.For(ctx, downPatience/4) {
 		patience, why := busyPatience, overloaded()
 		if cause := e.health.failure(); cause != nil {
 			patience, why = downPatience, Unreachable(cause)
@@ -78,7 +79,7 @@ func (e *Engine) shed(ctx context.Context) {
 type world struct{ *Engine }
 
 func (world) Now() time.Time                                  { return time.Now() }
-func (world) Pause(ctx context.Context, d time.Duration) bool { return store.Pause(ctx, d) }
+func (world) Pause(ctx context.Context, d time.Duration) bool { return sleep.For(ctx, d) }
 func (world) CommitID() record.CommitID                       { return record.NewCommitID() }
 func (w world) Reload(ctx context.Context) error              { return w.follower.Reload(ctx) }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/leasehold-dev/leasehold/freeze"
 	"github.com/leasehold-dev/leasehold/integration"
 	"github.com/leasehold-dev/leasehold/internal/faults/judge"
-	"github.com/leasehold-dev/leasehold/internal/store"
+	"github.com/leasehold-dev/leasehold/internal/sleep"
 	"github.com/leasehold-dev/leasehold/lease"
 	"github.com/leasehold-dev/leasehold/operator"
 )
@@ -88,7 +88,7 @@ func (u *user) operate(ctx context.Context) {
 		u.resize(pool, 1+u.rand.IntN(5))
 	} else {
 		u.freeze(ctx, pool)
-		store.Pause(ctx, between(u.rand, 0, 400*time.Millisecond))
+		sleep.For(ctx, between(u.rand, 0, 400*time.Millisecond))
 	}
 	u.unfreeze(ctx)
 }
@@ -139,7 +139,7 @@ func (u *user) seeThrough(op judge.Op, command func(context.Context) error) {
 	defer cancel()
 	op.Call, op.Answer = now(), judge.Done
 	err := command(ctx)
-	for err != nil && store.Pause(ctx, 100*time.Millisecond) {
+	for err != nil && sleep.For(ctx, 100*time.Millisecond) {
 		err = command(ctx)
 	}
 	if op.Return = now(); assert.NoError(u.t, err, "%s of %s", op.Kind, op.Pool) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/leasehold-dev/leasehold/internal/faults/audit"
 	"github.com/leasehold-dev/leasehold/internal/faults/judge"
-	"github.com/leasehold-dev/leasehold/internal/store"
+	"github.com/leasehold-dev/leasehold/internal/sleep"
 )
 
 // recorder keeps every revision of etcd, and compacts right behind itself. So it misses nothing,
@@ -26,7 +26,7 @@ type recorder struct {
 }
 
 func (r *recorder) record(ctx context.Context) {
-	for n := 0; store.Pause(ctx, 10*time.Millisecond); n++ {
+	for n := 0; sleep.For(ctx, 10*time.Millisecond); n++ {
 		r.watch(ctx, r.members[n%size].direct)
 	}
 }
@@ -58,7 +58,7 @@ func (r *recorder) watch(ctx context.Context, client *clientv3.Client) {
 // compact rests longer as the store grows, because each compaction reads all of it.
 func (r *recorder) compact(ctx context.Context) {
 	var took time.Duration
-	for n := 0; store.Pause(ctx, 200*time.Millisecond+took); n++ {
+	for n := 0; sleep.For(ctx, 200*time.Millisecond+took); n++ {
 		bounded, cancel := context.WithTimeout(ctx, 2*time.Second)
 		start := time.Now()
 		if _, err := r.members[n%size].direct.Compact(bounded, r.reached.Load(), clientv3.WithCompactPhysical()); err == nil {

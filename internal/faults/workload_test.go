@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/leasehold-dev/leasehold/internal/faults/judge"
-	"github.com/leasehold-dev/leasehold/internal/store"
+	"github.com/leasehold-dev/leasehold/internal/sleep"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -53,7 +53,7 @@ func (s *suite) repeat(c *crew, pause time.Duration, step func(*user, context.Co
 	c.run(func(ctx context.Context) {
 		for ctx.Err() == nil {
 			u.desk = newDesk(s.servers, number, s.calls.record)
-			for since := time.Now(); time.Since(since) < 3*time.Second && store.Pause(ctx, between(u.rand, 0, 2*pause)); {
+			for since := time.Now(); time.Since(since) < 3*time.Second && sleep.For(ctx, between(u.rand, 0, 2*pause)); {
 				step(u, ctx)
 			}
 			_ = u.desk.Close()
@@ -104,14 +104,14 @@ func (u *user) acquire(ctx context.Context, request lease.Request) {
 	held, err := lease.Acquire(waiting, u.desk, request)
 	cancel()
 	if err != nil {
-		store.Pause(ctx, 100*time.Millisecond)
+		sleep.For(ctx, 100*time.Millisecond)
 		return
 	}
 	work := between(u.rand, 0, 20*time.Millisecond)
 	if u.rand.IntN(100) == 0 {
 		work = ttl
 	}
-	store.Pause(held.Context(), work)
+	sleep.For(held.Context(), work)
 	// An ending that fails is left to expiry, or to whoever recovers the lease.
 	if held.Info().Reopen == lease.ReopenProof {
 		_ = held.Retire(ctx, u.notary.evidence(held.Info()))
@@ -129,7 +129,7 @@ func insist(ctx context.Context, step func(context.Context) (lease.Info, error))
 		bounded, cancel := context.WithTimeout(ctx, time.Duration(n+1)*callTimeout)
 		info, err = step(bounded)
 		cancel()
-		if err == nil || refusal("", err) != judge.Unknown || !store.Pause(ctx, 100*time.Millisecond) {
+		if err == nil || refusal("", err) != judge.Unknown || !sleep.For(ctx, 100*time.Millisecond) {
 			break
 		}
 	}
@@ -141,7 +141,7 @@ func (u *user) askExactly(ctx context.Context) {
 	request := lease.Request{Pool: pool, Tenant: exactTenant, Job: u.job(pool), Queue: new(false)}
 	info, err := insist(ctx, func(ctx context.Context) (lease.Info, error) { return u.desk.Ask(ctx, request, secret, 0) })
 	if err == nil {
-		store.Pause(ctx, between(u.rand, 0, 400*time.Millisecond))
+		sleep.For(ctx, between(u.rand, 0, 400*time.Millisecond))
 		u.retire(ctx, info, secret)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/leasehold-dev/leasehold/internal/sleep"
 	"github.com/leasehold-dev/leasehold/internal/store"
 )
 
@@ -45,7 +46,7 @@ func NewFollower(m *Mirror, etcd *store.Etcd, log *zap.Logger) *Follower {
 func (f *Follower) Load(ctx context.Context) error {
 	for {
 		err := f.mirror.Load(ctx, f.etcd)
-		if err == nil || errors.Is(err, store.ErrRefused) || !store.Pause(ctx, retryPause) {
+		if err == nil || errors.Is(err, store.ErrRefused) || !sleep.For(ctx, retryPause) {
 			return err
 		}
 	}
@@ -63,14 +64,14 @@ func (f *Follower) Run(ctx context.Context) {
 		if errors.Is(err, store.ErrCompacted) {
 			f.stale.Store(true)
 		} else if !errors.Is(err, context.Canceled) {
-			store.Pause(ctx, retryPause)
+			sleep.For(ctx, retryPause)
 		}
 	}
 }
 
 func (f *Follower) reload(ctx context.Context) {
 	if err := f.Load(ctx); err != nil {
-		if store.Pause(ctx, time.Second) {
+		if sleep.For(ctx, time.Second) {
 			f.log.Warn("cannot read the ledger", zap.Error(err))
 		}
 		return

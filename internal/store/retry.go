@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/leasehold-dev/leasehold/internal/sleep"
 )
 
 // Timeout bounds the nth attempt at a call, counted from 0. The first are short, so that a member
@@ -13,18 +15,6 @@ func Timeout(attempt int) time.Duration { return time.Second * time.Duration(min
 // Backoff is the pause after the nth failed attempt, counted from 0.
 func Backoff(attempt int) time.Duration { return 10 * time.Millisecond << min(attempt, 4) }
 
-// Pause reports whether all of d passed before ctx ended.
-func Pause(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-		return false
-	case <-timer.C:
-		return true
-	}
-}
-
 // Read repeats a read until etcd answers or refuses it, ctx ends, or patience has run out.
 func Read(ctx context.Context, patience time.Duration, read func(context.Context) (Reply, error)) (Reply, error) {
 	start := time.Now()
@@ -33,7 +23,7 @@ func Read(ctx context.Context, patience time.Duration, read func(context.Context
 		reply, err := read(bounded)
 		cancel()
 		final := err == nil || errors.Is(err, ErrCompacted) || errors.Is(err, ErrRefused)
-		if final || time.Since(start) >= patience || !Pause(ctx, Backoff(attempt)) {
+		if final || time.Since(start) >= patience || !sleep.For(ctx, Backoff(attempt)) {
 			return reply, err
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/leasehold-dev/leasehold/internal/sleep"
 )
 
 func ignoreMissing(err error) error {
@@ -43,30 +45,14 @@ func syncDir(path string) error {
 	return cmp.Or(dir.Sync(), dir.Close())
 }
 
-// removeTree also removes read-only directories, which build tools leave behind. It follows no links.
-func removeTree(path string) error {
-	if os.RemoveAll(path) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(path, func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(name, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(path)
-}
-
 // poll calls check until it is done or fails, or ctx ends.
 func poll(ctx context.Context, check func() (done bool, err error)) error {
 	for wait := time.Millisecond; ; wait = min(2*wait, 50*time.Millisecond) {
 		if done, err := check(); done || err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, wait) {
 			return ctx.Err()
-		case <-time.After(wait):
 		}
 	}
 }

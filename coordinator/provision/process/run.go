@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/leasehold-dev/leasehold/coordinator/provision"
+	"github.com/leasehold-dev/leasehold/internal/remove"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -162,7 +163,7 @@ func (r run) close(state provision.State) error {
 }
 
 func (r run) removeVolume() error {
-	if err := removeTree(r.scratch()); err != nil {
+	if err := remove.All(r.scratch()); err != nil {
 		return err
 	}
 	return ignoreMissing(os.Remove(r.marker()))
