@@ -1,5 +1,9 @@
 package lease
 
+import (
+	"github.com/leasehold-dev/leasehold/freeze"
+)
+
 // Code is a failure class of the slot controller.
 type Code string
 
@@ -89,4 +93,17 @@ func (c Code) class() (Phase, Action) {
 		return PhaseAny, ActionDeny
 	}
 	return "", ""
+}
+
+// FreezeReason returns the reason to freeze with after a failed retirement or replacement, or "".
+func (c Code) FreezeReason() freeze.Reason {
+	switch {
+	case c == CodeWorkerProof:
+		return freeze.WorkerUnproven
+	case c.Phase() == PhaseRetirement:
+		return freeze.ReceiptInvalid
+	case c.Phase() == PhaseReplacement:
+		return freeze.ReplacementAmbiguous
+	}
+	return ""
 }

@@ -112,34 +112,6 @@ func (c *Controller) contain(ctx context.Context, claim Claim, secret Secret, re
 	return nil
 }
 
-// CheckFreeze refuses a reason that is not listed, and a note that is too long.
-func CheckFreeze(reason freeze.Reason, note string) error {
-	if !reason.Valid() {
-		_, err := freeze.ParseReason(string(reason))
-		if err == nil {
-			err = fmt.Errorf("freeze reason %q must be in lower case, with no spaces", reason)
-		}
-		return deny(CodeFreezeReason, ReasonInvalid, "%v", err)
-	}
-	if err := CheckNote(note); err != nil {
-		return deny(CodeScope, ReasonInvalid, "%v", err)
-	}
-	return nil
-}
-
-// FreezeReason returns the reason to freeze with after a failed retirement or replacement, or "".
-func (c Code) FreezeReason() freeze.Reason {
-	switch {
-	case c == CodeWorkerProof:
-		return freeze.WorkerUnproven
-	case c.Phase() == PhaseRetirement:
-		return freeze.ReceiptInvalid
-	case c.Phase() == PhaseReplacement:
-		return freeze.ReplacementAmbiguous
-	}
-	return ""
-}
-
 func wrongState(wanted string, state HandleState) error {
 	return &Error{Kind: ErrWrongState, Reason: ReasonWrongState, Code: CodeState, Message: fmt.Sprintf("a handle that is %s cannot be %s", state, wanted)}
 }

@@ -2,9 +2,6 @@ package lease
 
 import (
 	"crypto/rand"
-	"crypto/sha256"
-	"crypto/subtle"
-	"encoding/hex"
 	"fmt"
 	"io"
 	"strings"
@@ -57,17 +54,3 @@ func (Secret) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, redacted) }
 
 // MarshalText hides the secret from JSON and from loggers.
 func (Secret) MarshalText() ([]byte, error) { return []byte(redacted), nil }
-
-// Digest is a SHA-256 hash in lower-case hex.
-type Digest string
-
-// DigestOf hashes data.
-func DigestOf(data []byte) Digest {
-	sum := sha256.Sum256(data)
-	return Digest(hex.EncodeToString(sum[:]))
-}
-
-// Equal compares in constant time. An empty digest equals nothing.
-func (d Digest) Equal(other Digest) bool {
-	return d != "" && subtle.ConstantTimeCompare([]byte(d), []byte(other)) == 1
-}

@@ -13,8 +13,6 @@ package operator
 import (
 	"cmp"
 	"context"
-	"os"
-	"os/user"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
@@ -24,6 +22,7 @@ import (
 	"github.com/leasehold-dev/leasehold/internal/commit"
 	"github.com/leasehold-dev/leasehold/internal/keys"
 	"github.com/leasehold-dev/leasehold/internal/state"
+	"github.com/leasehold-dev/leasehold/internal/whoami"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -48,7 +47,7 @@ type Operator struct {
 
 // Open reads the ledger, which may be empty. ctx bounds only that. The client stays the caller's to close.
 func Open(ctx context.Context, client *clientv3.Client, options Options) (*Operator, error) {
-	name := cmp.Or(options.Name, localName())
+	name := cmp.Or(options.Name, whoami.Actor())
 	if err := lease.CheckText("the operator's name", name); err != nil {
 		return nil, err
 	}
@@ -57,17 +56,6 @@ func Open(ctx context.Context, client *clientv3.Client, options Options) (*Opera
 		return nil, err
 	}
 	return &Operator{name: name, engine: engine, launchers: options.Launchers, applying: make(chan struct{}, 1)}, nil
-}
-
-func localName() lease.Actor {
-	name := "operator"
-	if current, err := user.Current(); err == nil && current.Username != "" {
-		name = current.Username
-	}
-	if host, err := os.Hostname(); err == nil {
-		name += "@" + host
-	}
-	return lease.Actor(name)
 }
 
 // Close stops following the ledger.

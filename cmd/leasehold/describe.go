@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -160,22 +159,4 @@ func unlessZero[T ~int | ~int64](n T) string {
 		return ""
 	}
 	return number(&n)
-}
-
-var plainWord = regexp.MustCompile(`^[\w@%+:,./-]*$`)
-
-// quotedIfNeeded keeps a user's text from passing for further fields of a line.
-func quotedIfNeeded(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return strconv.Quote(text)
-}
-
-// shellWord writes text so that a shell reads it as one word.
-func shellWord(text string) string {
-	if text != "" && plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/leasehold-dev/leasehold/internal/contract"
 	"github.com/leasehold-dev/leasehold/internal/doctor"
 	"github.com/leasehold-dev/leasehold/internal/state"
+	"github.com/leasehold-dev/leasehold/internal/whoami"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -44,10 +45,7 @@ name every member in --endpoints.`,
 
 func examine(cmd *cobra.Command, etcd *etcdFlags, pools []string) (contract.Readiness, error) {
 	defer reassure(cmd, "examining etcd")()
-	options := commit.Options{Replica: localActor(), Passive: true}
-	for _, pool := range pools {
-		options.Pools = append(options.Pools, lease.PoolName(pool))
-	}
+	options := commit.Options{Replica: whoami.Actor(), Passive: true, Pools: namesOf[lease.PoolName](pools)}
 	client, err := etcd.dial(cmd)
 	if err != nil {
 		return contract.Readiness{}, err

@@ -6,11 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/leasehold-dev/leasehold/config"
 	"github.com/leasehold-dev/leasehold/coordinator/provision/aws"
 	"github.com/leasehold-dev/leasehold/lease"
 	"github.com/leasehold-dev/leasehold/operator"
-	"github.com/leasehold-dev/leasehold/verify"
 )
 
 // operate runs one step as the operator, on the etcd that the flags name.
@@ -24,7 +22,7 @@ func operate[T any](cmd *cobra.Command, etcd *etcdFlags, step func(context.Conte
 		return result, err
 	}
 	defer client.Close()
-	op, err := operator.Open(cmd.Context(), client, operator.Options{Name: localActor(), Launchers: aws.Launchers()})
+	op, err := operator.Open(cmd.Context(), client, operator.Options{Launchers: aws.Launchers()})
 	if err != nil {
 		return result, err
 	}
@@ -55,24 +53,6 @@ func (f *etcdFlags) poolCommand(name string, pool lease.PoolName, flags ...strin
 		return "leasehold " + name + rest + " -- " + string(pool)
 	}
 	return "leasehold " + name + labelled(" ", string(pool)) + rest
-}
-
-// approverFlags name an approver's private key.
-type approverFlags struct{ key *config.Signer }
-
-// addApproverFlags comes before [addEtcdFlags], so that --key is the approver's.
-func addApproverFlags(cmd *cobra.Command) approverFlags {
-	f := approverFlags{addKMSFlags(cmd)}
-	cmd.Flags().StringVar(&f.key.KeyFile, "key", "", "sign with the private approver key in this `file`")
-	return f
-}
-
-// signer returns nil if no key is named.
-func (f approverFlags) signer(cmd *cobra.Command) (verify.Signer, error) {
-	if *f.key == (config.Signer{}) && !cmd.Flags().Changed("key") {
-		return nil, nil
-	}
-	return (&signFlags{key: f.key}).signer(cmd.Context())
 }
 
 // adviseWayBack names the step that a refusal calls for.

@@ -6,18 +6,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
-
-	"github.com/leasehold-dev/leasehold/internal/enum"
 )
 
 // format is the value of --output.
@@ -119,32 +114,6 @@ func (p *page) fields(pairs ...[2]string) {
 	p.table(nil, rows)
 }
 
-// safe returns text as one line, with an escape in place of each character that could move a
-// terminal's cursor, change its state or reorder what it shows.
-func safe(text string) string {
-	var out strings.Builder
-	for _, r := range strings.ToValidUTF8(text, string(utf8.RuneError)) {
-		if isSafe(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		}
-	}
-	return out.String()
-}
-
-// isSafe lets the two joiners through, because some scripts and emoji are spelt with them.
-func isSafe(r rune) bool { return unicode.IsGraphic(r) || r == '\u200c' || r == '\u200d' }
-
-// safeLines is safe for a message of several lines.
-func safeLines(text string) string {
-	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
-	for i, line := range lines {
-		lines[i] = safe(strings.ReplaceAll(line, "\t", "  "))
-	}
-	return strings.Join(lines, "\n")
-}
-
 // age says how long before now something happened, in at most two units. It is empty for the zero time.
 func age(now, then time.Time) string {
 	const day = 24 * time.Hour
@@ -173,26 +142,4 @@ func stamp(t time.Time) string {
 func isTerminal(w io.Writer) bool {
 	file, ok := w.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
-}
-
-// choice is a flag that takes one of a list of words.
-type choice[T ~string] struct {
-	value   *T
-	name    string
-	choices []T
-}
-
-// addChoiceFlag adds a flag whose choices are checked, listed in the help and offered by a shell.
-// Its default is what value holds.
-func addChoiceFlag[T ~string](cmd *cobra.Command, value *T, name, short, usage string, choices []T) {
-	cmd.Flags().VarP(choice[T]{value, name, choices}, name, short, usage+": "+enum.List(choices))
-	completeChoices(cmd, name, choices)
-}
-
-func (c choice[T]) String() string { return string(*c.value) }
-func (c choice[T]) Type() string   { return "string" }
-
-func (c choice[T]) Set(text string) (err error) {
-	*c.value, err = enum.Parse(c.name, text, c.choices)
-	return err
 }

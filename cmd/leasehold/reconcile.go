@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -55,9 +54,7 @@ func (f *reconcileFlags) reconcile(cmd *cobra.Command, args []string) (err error
 	if word := f.options.Attestation; word == blankWord || word == "" && (len(f.leases) > 0 || cmd.Flags().Changed("attest")) {
 		return usagef("say with --attest how you know that the worker is gone")
 	}
-	for _, id := range f.leases {
-		f.options.Attest = append(f.options.Attest, lease.ID(id))
-	}
+	f.options.Attest = namesOf[lease.ID](f.leases)
 	if f.options.Evidence, err = f.evidence(); err != nil {
 		return err
 	}
@@ -87,11 +84,9 @@ func (f *reconcileFlags) evidence() (all []lease.Evidence, err error) {
 		return nil, usagef("give one --worker-proof for each --receipt")
 	}
 	for i := range f.receipts {
-		receipt, receiptErr := readWord(f.receipts[i])
-		proof, proofErr := readWord(f.proofs[i])
-		evidence := lease.Evidence{Receipt: lease.Token(receipt), WorkerProof: lease.Token(proof)}
-		if err := cmp.Or(receiptErr, proofErr, evidence.Validate()); err != nil {
-			return nil, badFile(err)
+		evidence, err := readEvidence(f.receipts[i], f.proofs[i])
+		if err != nil {
+			return nil, err
 		}
 		all = append(all, evidence)
 	}

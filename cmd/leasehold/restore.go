@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leasehold-dev/leasehold/internal/backup"
+	"github.com/leasehold-dev/leasehold/internal/whoami"
 )
 
 func newRestoreCommand() *cobra.Command {
@@ -36,7 +37,7 @@ For an external cluster, --to-snapshot writes a second snapshot with the same ch
 		if *prepared != "" {
 			restore, into, next = backup.Prepare, *prepared, "etcdutl snapshot restore "+shellWord(*prepared)+" ...   on each member, with its own flags"
 		}
-		options.By, options.Now = localActor(), time.Now()
+		options.By, options.Now = whoami.Actor(), time.Now()
 		done := reassure(cmd, "restoring the snapshot")
 		restored, err := restore(cmd.Context(), args[0], into, options)
 		done()

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
@@ -28,11 +27,9 @@ keeps the slot closed and freezes the pool.`,
 		if *receiptFile == "" || *proofFile == "" {
 			return usagef("give both --receipt and --worker-proof")
 		}
-		receipt, receiptErr := readWord(*receiptFile)
-		proof, proofErr := readWord(*proofFile)
-		evidence := lease.Evidence{Receipt: lease.Token(receipt), WorkerProof: lease.Token(proof)}
-		if err := cmp.Or(receiptErr, proofErr, evidence.Validate()); err != nil {
-			return badFile(err)
+		evidence, err := readEvidence(*receiptFile, *proofFile)
+		if err != nil {
+			return err
 		}
 		return holder.take(cmd, args[0], func(ctx context.Context, api *client.Client, id lease.ID, secret lease.Secret) (lease.Info, error) {
 			return api.Retire(ctx, id, secret, evidence)

@@ -62,14 +62,11 @@ no users, and does not turn authentication on. Once that is on, it takes etcd's 
 }
 
 func runtimeRole(ctx context.Context, client *clientv3.Client, name string, named []string) (roles.Role, error) {
-	var pools []lease.PoolName
-	for _, pool := range named {
-		pools = append(pools, lease.PoolName(pool))
-	}
+	pools := namesOf[lease.PoolName](named)
 	if len(pools) > 0 {
 		return roles.Runtime(name, pools)
 	}
-	op, err := operator.Open(ctx, client, operator.Options{Name: localActor()})
+	op, err := operator.Open(ctx, client, operator.Options{})
 	if err != nil {
 		return roles.Role{}, err
 	}

@@ -2,15 +2,9 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"os"
-	"os/user"
 	"runtime/debug"
-	"strings"
 
 	"github.com/spf13/cobra"
-
-	"github.com/leasehold-dev/leasehold/lease"
 )
 
 func newRootCommand() *cobra.Command {
@@ -73,29 +67,6 @@ func execute(ctx context.Context, root *cobra.Command, args []string) int {
 	return reportError(root.ErrOrStderr(), command.CommandPath(), err)
 }
 
-// argsNamed checks positional arguments against their names. A name in brackets is optional.
-func argsNamed(names ...string) cobra.PositionalArgs {
-	return func(_ *cobra.Command, args []string) error {
-		switch {
-		case len(args) > len(names):
-			return fmt.Errorf("unexpected argument %q", args[len(names)])
-		case len(args) < len(names) && !strings.HasPrefix(names[len(args)], "["):
-			return fmt.Errorf("%s is missing", names[len(args)])
-		}
-		return nil
-	}
-}
-
-// completeChoices makes a shell offer a flag's fixed choices.
-func completeChoices[T ~string](cmd *cobra.Command, flag string, choices []T) {
-	words := make([]string, len(choices))
-	for i, choice := range choices {
-		words[i] = string(choice)
-	}
-	// This fails only for a flag that does not exist or has its completion already.
-	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
-}
-
 func buildVersion() string {
 	if version != "" {
 		return version
@@ -104,16 +75,4 @@ func buildVersion() string {
 		return info.Main.Version
 	}
 	return "devel"
-}
-
-// localActor names who runs this command, as user@host, for the events that it leaves.
-func localActor() lease.Actor {
-	name := fmt.Sprintf("uid-%d", os.Getuid())
-	if current, err := user.Current(); err == nil && current.Username != "" {
-		name = current.Username
-	}
-	if host, err := os.Hostname(); err == nil {
-		name += "@" + host
-	}
-	return lease.Actor(name)
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -56,17 +55,4 @@ func (f *secretFlag) readOrCreate() (lease.Secret, error) {
 		}
 	}
 	return f.read()
-}
-
-// createFile writes a new file to disk. It never replaces one, and leaves none behind if it fails.
-func createFile(path string, content []byte, mode fs.FileMode) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return badFile(err)
-	}
-	_, err = file.Write(content)
-	if err = cmp.Or(err, file.Sync(), file.Close()); err != nil {
-		_ = os.Remove(path)
-	}
-	return badFile(err)
 }

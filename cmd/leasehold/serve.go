@@ -158,15 +158,6 @@ func (s *serveSettings) resolveEmbedded(cmd *cobra.Command) (err error) {
 	return err
 }
 
-func firstGiven(cmd *cobra.Command, flags ...string) string {
-	for _, flag := range flags {
-		if cmd.Flags().Changed(flag) {
-			return flag
-		}
-	}
-	return ""
-}
-
 func (s *serveSettings) resolveTLS() error {
 	switch {
 	case (s.tlsCert == "") != (s.tlsKey == ""):

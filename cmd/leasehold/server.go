@@ -3,22 +3,15 @@ package main
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
-	"fmt"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/leasehold-dev/leasehold/coordinator/client"
-	"github.com/leasehold-dev/leasehold/internal/textfile"
 )
 
-const (
-	defaultListen = "127.0.0.1:7480"
-	// maxSmallFile bounds a secret, a token, a certificate or a lease that is read from a file.
-	maxSmallFile = 1 << 20
-)
+const defaultListen = "127.0.0.1:7480"
 
 // serverFlags say how a command finds the API, and who it is there.
 type serverFlags struct {
@@ -98,42 +91,4 @@ func (f *serverFlags) tlsConfig() (*tls.Config, error) {
 		cfg.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return pair.current(), nil }
 	}
 	return cfg, nil
-}
-
-func readAuthorities(path string) (*x509.CertPool, error) {
-	text, err := readText(path)
-	if err != nil {
-		return nil, err
-	}
-	pool := x509.NewCertPool()
-	if !pool.AppendCertsFromPEM([]byte(text)) {
-		return nil, badFile(fmt.Errorf("%s holds no PEM certificate", path))
-	}
-	return pool, nil
-}
-
-// readText reads a small text file.
-func readText(path string) (string, error) {
-	data, err := textfile.Read(path, maxSmallFile)
-	if err != nil {
-		return "", badFile(err)
-	}
-	text, err := textfile.Decode(data)
-	if err != nil {
-		return "", badFile(fmt.Errorf("%s: %w", path, err))
-	}
-	return text, nil
-}
-
-// readWord reads a file that holds one token or secret. Its errors never show the content.
-func readWord(path string) (string, error) {
-	text, err := readText(path)
-	if err != nil {
-		return "", err
-	}
-	words := strings.Fields(text)
-	if len(words) != 1 {
-		return "", badFile(fmt.Errorf("%s must hold one word, and holds %d", path, len(words)))
-	}
-	return words[0], nil
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/leasehold-dev/leasehold/internal/enum"
 	"github.com/leasehold-dev/leasehold/lease"
 	"github.com/leasehold-dev/leasehold/verify"
-	"github.com/leasehold-dev/leasehold/verify/kms"
 )
 
 // statement is what sign signs.
@@ -73,7 +72,7 @@ func (f *signFlags) sign(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return withExit(exitUsage, err)
 	}
-	signer, err := f.signer(cmd.Context())
+	signer, err := openSigner(cmd.Context(), *f.key)
 	if err != nil {
 		return err
 	}
@@ -112,17 +111,6 @@ func checkReceipt(info lease.Info, receipt lease.Receipt) error {
 		return usagef("%s", err.Error())
 	}
 	return nil
-}
-
-func (f *signFlags) signer(ctx context.Context) (verify.Signer, error) {
-	if (f.key.KeyFile == "") == (f.key.KMSKey == "") {
-		return nil, usagef("give either --key or --kms-key")
-	}
-	if f.key.KeyFile == "" {
-		return openKMSKey(ctx, *f.key)
-	}
-	key, err := verify.ReadPrivateKey(f.key.KeyFile)
-	return key, badFile(err)
 }
 
 func (f *signFlags) lease(cmd *cobra.Command, args []string) (lease.Info, error) {
@@ -169,22 +157,4 @@ func statementsOf(info lease.Info, worker lease.WorkerID, launch launchResult, n
 		receipt.Storage, proof.State, proof.RootVolume = lease.NeverCreated, lease.NeverCreated, lease.NeverCreated
 	}
 	return receipt, proof
-}
-
-func addKMSFlags(cmd *cobra.Command) *config.Signer {
-	key := &config.Signer{}
-	cmd.Flags().StringVar(&key.KMSKey, "kms-key", "", "`id`, alias or ARN of a key in AWS KMS")
-	cmd.Flags().StringVar((*string)(&key.Region), "kms-region", "", "AWS `region` of that key (default: the AWS SDK's)")
-	cmd.Flags().StringVar(&key.Endpoint, "kms-endpoint", "", "`URL` of the KMS API (default: the AWS SDK's)")
-	return key
-}
-
-func openKMSKey(ctx context.Context, key config.Signer) (verify.Signer, error) {
-	if key.KMSKey == "" {
-		return nil, usagef("--kms-region and --kms-endpoint go with --kms-key")
-	}
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-	defer cancel()
-	signer, err := kms.New(ctx, key)
-	return signer, withExit(exitUnreachable, err)
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/leasehold-dev/leasehold/config"
 	"github.com/leasehold-dev/leasehold/coordinator/provision"
-	"github.com/leasehold-dev/leasehold/coordinator/provision/internal/contract"
+	"github.com/leasehold-dev/leasehold/coordinator/provision/internal/provisiontest"
 	"github.com/leasehold-dev/leasehold/internal/mototest"
 	"github.com/leasehold-dev/leasehold/lease"
 )
@@ -28,7 +28,7 @@ func (f fixture) start(t *testing.T) provision.Ref {
 	t.Helper()
 	_, err := f.Launch(t.Context(), f.launch)
 	require.NoError(t, err)
-	return f.launch.Ref().With(contract.Await(t, f, f.launch.Ref(), provision.Running))
+	return f.launch.Ref().With(provisiontest.Await(t, f, f.launch.Ref(), provision.Running))
 }
 
 func (f fixture) look(t *testing.T, ref provision.Ref) provision.Observation {
@@ -62,13 +62,13 @@ func TestAgainstMoto(t *testing.T) {
 			proxy := mototest.NewProxy(t, endpoint)
 			p, err := New(t.Context(), config.Provisioner{Region: mototest.Region, Endpoint: proxy.URL, LaunchTemplate: c.template.Create(t, endpoint)})
 			require.NoError(t, err)
-			c.test(t, fixture{p, proxy, contract.NewLaunch()})
+			c.test(t, fixture{p, proxy, provisiontest.NewLaunch()})
 		})
 	}
 }
 
 func life(t *testing.T, f fixture) {
-	contract.Life(t, f, f)
+	provisiontest.Life(t, f, f)
 	require.Equal(t, 1, f.proxy.Created())
 	location, err := f.Location(t.Context())
 	require.NoError(t, err)
@@ -92,7 +92,7 @@ func lostReply(t *testing.T, f fixture) {
 	f.launch.First, f.launch.Secrets = true, provision.Secrets{"a": provision.NewSecret("1"), "b": provision.NewSecret("2")}
 	f.proxy.Inject(mototest.LostLaunch(1))
 	_, err := f.Launch(t.Context(), f.launch)
-	contract.RequireUnknown(t, err)
+	provisiontest.RequireUnknown(t, err)
 	worker := f.look(t, f.launch.Ref()).Worker
 
 	// While the instance is not listed, only the token stands between a resend and a second one.
@@ -105,7 +105,7 @@ func lostReply(t *testing.T, f fixture) {
 
 	f.launch.First, f.launch.Secrets["a"] = true, provision.NewSecret("rotated")
 	_, err = f.Launch(t.Context(), f.launch)
-	contract.RequireUnknown(t, err)
+	provisiontest.RequireUnknown(t, err)
 	f.proxy.Hide(string(worker), false)
 	require.Equal(t, worker, f.start(t).Worker)
 	require.Equal(t, 1, f.proxy.Created())
@@ -125,7 +125,7 @@ func refusals(t *testing.T, f fixture) {
 		require.ErrorContains(t, err, fault.Code)
 		f.launch.First = false
 		_, err = f.Launch(t.Context(), f.launch)
-		contract.RequireUnknown(t, err)
+		provisiontest.RequireUnknown(t, err)
 	}
 	f.launch.First, f.launch.Residency = true, []lease.Region{"eu-west-1"}
 	_, err := f.Launch(t.Context(), f.launch)
@@ -150,7 +150,7 @@ func lingering(t *testing.T, f fixture) {
 	ref := f.start(t)
 	f.proxy.Linger(string(ref.Volumes[0]), true)
 	require.NoError(t, f.Terminate(t.Context(), ref))
-	require.Equal(t, ref.Volumes, contract.Await(t, f, ref, provision.Terminated).Remaining())
+	require.Equal(t, ref.Volumes, provisiontest.Await(t, f, ref, provision.Terminated).Remaining())
 	f.proxy.Hide(string(ref.Worker), true)
 	f.proxy.Linger(string(ref.Volumes[0]), false)
 	require.Equal(t, provision.Observation{State: provision.NotFound, Volumes: []provision.Volume{{ID: ref.Volumes[0], Deleted: true}}}, f.look(t, ref))

@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/leasehold-dev/leasehold/coordinator/provision"
-	"github.com/leasehold-dev/leasehold/coordinator/provision/internal/contract"
+	"github.com/leasehold-dev/leasehold/coordinator/provision/internal/provisiontest"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -50,7 +50,7 @@ func partsOf(t *testing.T, userData string) map[string]string {
 
 func TestTheBootHookWritesValuesAsData(t *testing.T) {
 	const value = "'; $(exit 1) \x00\xff\n"
-	launch, dir := contract.NewLaunch(), t.TempDir()
+	launch, dir := provisiontest.NewLaunch(), t.TempDir()
 	launch.Params = lease.TextValues(map[string]string{"ref": "'; exit 1"})
 	launch.Secrets = provision.Secrets{"key": provision.NewSecret(value)}
 	data, err := userDataOf(launch, "")
@@ -70,7 +70,7 @@ func TestTheBootHookWritesValuesAsData(t *testing.T) {
 }
 
 func TestTheTemplatesUserDataIsKeptOrTheLaunchFails(t *testing.T) {
-	launch := contract.NewLaunch()
+	launch := provisiontest.NewLaunch()
 	data, err := userDataOf(launch, encode("<powershell>"))
 	require.NoError(t, err)
 	require.Empty(t, data)

@@ -15,7 +15,7 @@ import (
 
 	"github.com/leasehold-dev/leasehold/config"
 	"github.com/leasehold-dev/leasehold/coordinator/provision"
-	"github.com/leasehold-dev/leasehold/coordinator/provision/internal/contract"
+	"github.com/leasehold-dev/leasehold/coordinator/provision/internal/provisiontest"
 	"github.com/leasehold-dev/leasehold/coordinator/provision/process"
 	"github.com/leasehold-dev/leasehold/lease"
 )
@@ -69,13 +69,13 @@ func TestLife(t *testing.T) {
 	env := map[string]string{programVariable: t.TempDir(), "GORACE": "atexit_sleep_ms=0"}
 	p, err := New(config.Provisioner{Command: []string{os.Args[0]}, Env: env})
 	require.NoError(t, err)
-	contract.Life(t, p, p)
+	provisiontest.Life(t, p, p)
 }
 
 func TestTheRequestIsAsDocumented(t *testing.T) {
 	t.Setenv("LEASEHOLD_TOKEN", "replica-credential")
 	file := filepath.Join(t.TempDir(), "request")
-	launch := contract.NewLaunch()
+	launch := provisiontest.NewLaunch()
 	launch.Mark, launch.Lease, launch.Run = "m", "l", "r"
 	launch.Params = lease.TextValues(map[string]string{"ref": "main"})
 	launch.Secrets = provision.Secrets{"key": provision.NewSecret("hunter2")}
@@ -91,7 +91,7 @@ func TestTheRequestIsAsDocumented(t *testing.T) {
 
 func TestOnlyAClearRefusalIsOne(t *testing.T) {
 	t.Parallel()
-	launch := contract.NewLaunch()
+	launch := provisiontest.NewLaunch()
 	launch.First = true
 	_, err := replying(t, `{"error":"capacity_unavailable"}`).Launch(t.Context(), launch)
 	require.ErrorIs(t, err, provision.ErrNoCapacity)
@@ -106,12 +106,12 @@ func TestOnlyAClearRefusalIsOne(t *testing.T) {
 		`{"state":"running"}`, `{"state":"not_found"}`, `{"state":"up","worker":"w"}`, `{"state":"running","worker":"a/b"}`,
 	} {
 		_, err = replying(t, text).Launch(t.Context(), launch)
-		contract.RequireUnknown(t, err)
+		provisiontest.RequireUnknown(t, err)
 	}
 	_, err = script(t, `echo '{"error":"refused"}'; exit 1`).Launch(t.Context(), launch)
-	contract.RequireUnknown(t, err)
+	provisiontest.RequireUnknown(t, err)
 	_, err = script(t, `exec cat /dev/zero`).Launch(t.Context(), launch)
-	contract.RequireUnknown(t, err)
+	provisiontest.RequireUnknown(t, err)
 	require.ErrorContains(t, err, "larger than the limit")
 
 	absent, err := New(config.Provisioner{Command: []string{filepath.Join(t.TempDir(), "absent")}})
@@ -120,12 +120,12 @@ func TestOnlyAClearRefusalIsOne(t *testing.T) {
 	require.ErrorIs(t, err, provision.ErrRefused)
 	launch.First = false
 	_, err = absent.Launch(t.Context(), launch)
-	contract.RequireUnknown(t, err)
+	provisiontest.RequireUnknown(t, err)
 }
 
 func TestErrorsHoldNoSecret(t *testing.T) {
 	t.Parallel()
-	launch := contract.NewLaunch()
+	launch := provisiontest.NewLaunch()
 	launch.Secrets = provision.Secrets{"key": provision.NewSecret("hunter2")}
 	for _, text := range []string{
 		`echo hunter2 >&2; exit 1`, `tail -c 40 >&2; exit 1`, `echo '{"error":"refused","message":"hunter2"}'`, `echo '{"state":"hunter2"}'`,
@@ -143,13 +143,13 @@ func TestAnEndedContextKillsTheWholeGroup(t *testing.T) {
 	require.NoError(t, syscall.Mkfifo(fifo, 0o600))
 	ctx, cancel := context.WithCancel(t.Context())
 	p, result := script(t, `(sleep 30; echo survived) >"$1" & wait`, fifo), make(chan error, 1)
-	go func() { _, err := p.Launch(ctx, contract.NewLaunch()); result <- err }()
+	go func() { _, err := p.Launch(ctx, provisiontest.NewLaunch()); result <- err }()
 	held, err := os.Open(fifo)
 	cancel()
 	require.NoError(t, err)
 	defer func() { _ = held.Close() }()
 	err = <-result
-	contract.RequireUnknown(t, err)
+	provisiontest.RequireUnknown(t, err)
 	require.ErrorIs(t, err, context.Canceled)
 	written, err := io.ReadAll(held)
 	require.NoError(t, err)

@@ -1,5 +1,5 @@
-// Package contract tests what every provisioner promises.
-package contract
+// Package provisiontest tests what every provisioner promises.
+package provisiontest
 
 import (
 	"context"

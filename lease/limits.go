@@ -1,0 +1,23 @@
+package lease
+
+import (
+	"time"
+)
+
+// The limits on what a caller may send. Past one of them comes a refusal that names it.
+const (
+	MaxNameLength  = 128             // characters in the name of a pool, tenant, workspace or worker
+	MaxTextBytes   = 256             // bytes in a job, plan or run
+	MaxNoteBytes   = 1024            // bytes in a note
+	MaxBodyBytes   = 64 << 10        // bytes in a request
+	MaxListLength  = 256             // entries in a list or map of a request or a worker
+	MaxUnits       = 1_000_000       // units of a request, and a worker's capacity
+	MaxPools       = 1000            // pools in a config
+	MaxSlots       = 100_000         // slots in a pool
+	MaxWaiters     = 200_000         // waiters in a pool
+	MaxWorkers     = 100_000         // registered workers in a pool
+	MinTTL         = time.Second     // the shortest ttl
+	MaxTTL         = 24 * time.Hour  // the longest ttl
+	MaxWait        = 5 * time.Minute // the longest wait of one call
+	MinSecretChars = 32              // characters in a lease's secret, at the least
+)

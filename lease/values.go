@@ -1,0 +1,62 @@
+package lease
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+)
+
+// Values is the caller's own data: a JSON object that is stored and passed on, never interpreted.
+type Values map[string]json.RawMessage
+
+// TextValues makes Values whose entries are all strings.
+func TextValues(texts map[string]string) Values {
+	if len(texts) == 0 {
+		return nil
+	}
+	values := make(Values, len(texts))
+	for name, text := range texts {
+		values[name], _ = json.Marshal(text) // A string always marshals.
+	}
+	return values
+}
+
+// Text returns an entry for display: a string as it is, anything else as JSON.
+func (v Values) Text(name string) string {
+	var text string
+	if bytes.HasPrefix(v[name], []byte(`"`)) && json.Unmarshal(v[name], &text) == nil {
+		return text
+	}
+	return string(v[name])
+}
+
+// Clone returns a copy that shares nothing with v.
+func (v Values) Clone() Values {
+	if len(v) == 0 {
+		return nil
+	}
+	clone := make(Values, len(v))
+	for name, value := range v {
+		clone[name] = slices.Clone(value)
+	}
+	return clone
+}
+
+func (v Values) check(field string) error {
+	if len(v) == 0 {
+		return nil
+	}
+	if len(v) > MaxListLength {
+		return Invalid("%s has more than the limit of %d entries", field, MaxListLength)
+	}
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(v); err != nil {
+		return Invalid("%s holds a value that is not JSON", field)
+	}
+	if encoded.Len() > MaxBodyBytes {
+		return Invalid("%s is larger than the limit of %d bytes", field, MaxBodyBytes)
+	}
+	return nil
+}
