@@ -78,6 +78,17 @@ func TestRulesPassTheirUnitTests(t *testing.T) {
 	promtool(t, "", "test", "rules", rulesTestFile)
 }
 
+func TestTheDashboardShowsWhatTheAlertsAreAbout(t *testing.T) {
+	t.Parallel()
+	dashboard := read(t, dashboardFile)
+	for _, use := range matches(t, `\bleasehold_\w+`, read(t, rulesFile)) {
+		// The pools' info only lends the alerts an owner.
+		if use[0] != "leasehold_pool_info" {
+			assert.True(t, strings.Contains(dashboard, use[0]), "no panel has %s", use[0])
+		}
+	}
+}
+
 func TestDashboardQueriesParse(t *testing.T) {
 	t.Parallel()
 	var dashboard struct {
