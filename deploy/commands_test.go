@@ -47,6 +47,7 @@ func TestTheImagesCommandServes(t *testing.T) {
 	server := u.Serve(append(below(u, args[1:]), "--listen=127.0.0.1:0")...)
 	assert.Equal(t, "ran\n", u.Run("run", "--cacert=etc/leasehold/tls.crt", "--token-file=ci.token", "echo", "ran"))
 	assert.Contains(t, server.DataDir, find(t, dockerfile, `VOLUME (.*)`)+"/", "the data is on the image's volume")
+	u.Run(below(u, strings.Fields(find(t, dockerfile, `# +docker exec leasehold leasehold (.*)`)))...)
 	server.Stop()
 }
 

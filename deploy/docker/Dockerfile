@@ -5,7 +5,11 @@
 # To listen beyond loopback the config needs identities, and tokens need TLS. With the config, a
 # certificate and its key in ./etc, readable by user 65532:
 #
-#   docker run -p 7480:7480 -v leasehold:/var/lib/leasehold -v "$PWD/etc:/etc/leasehold:ro" leasehold:v0.1.0
+#   docker run --name leasehold -p 7480:7480 -v leasehold:/var/lib/leasehold -v "$PWD/etc:/etc/leasehold:ro" leasehold:v0.1.0
+#
+# Those files are leasehold.yaml, tls.crt and tls.key. An operator's commands get in through the data directory:
+#
+#   docker exec leasehold leasehold apply -f /etc/leasehold/leasehold.yaml --data-dir /var/lib/leasehold/data
 
 FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /src
