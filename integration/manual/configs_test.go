@@ -19,12 +19,10 @@ func TestEveryConfigFragmentIsValid(t *testing.T) {
 		for _, block := range fencedBlock.FindAllStringSubmatch(text, -1) {
 			fragment, whole := block[2], ""
 			switch key, _, _ := strings.Cut(fragment, ":"); key {
-			case "quotas", "readiness":
+			case "readiness":
 				whole = "pools: [{name: ci, slots: 1, reopen: release}]\n" + fragment
 			case "provisioners":
-				if !strings.Contains(fragment, "\nsigner:") {
-					fragment += "signer: {kms_key: alias/receipts, region: eu-west-1}\n"
-				}
+				fragment += "signer: {kms_key: alias/receipts, region: eu-west-1}\n"
 				whole = pool + "    " + strings.ReplaceAll(fragment, "\n", "\n    ")
 			default:
 				continue

@@ -28,8 +28,8 @@ type setUp func(*testing.T, *clitest.User) stage
 
 // pages are run from top to bottom. The operations pages are run beside the code that they are about.
 var pages = map[string]setUp{
-	"README.md":                   inTheClone,
-	"docs/guides/install.md":      inTheClone,
+	"README.md":                   inTheClone("go run ./cmd/leasehold", "leasehold", "go install ./cmd/leasehold", "true"),
+	"docs/guides/install.md":      inTheClone("go install ./cmd/leasehold", "true"),
 	"docs/guides/library.md":      inAnotherModule,
 	"docs/guides/shell.md":        withACertificate,
 	"docs/guides/tenants.md":      withAServer,

@@ -7,16 +7,11 @@ import (
 	"github.com/leasehold-dev/leasehold/internal/testbin"
 )
 
-// operatorsShell has a config, and stands in for the person who types each password.
-const operatorsShell = `export ETCDCTL_DIAL_TIMEOUT=1m ETCDCTL_COMMAND_TIMEOUT=1m
+// typePasswords stands in for the person who types each password.
+const typePasswords = `export ETCDCTL_DIAL_TIMEOUT=1m ETCDCTL_COMMAND_TIMEOUT=1m
 etcdctl() {
 	if [ "$1 $2" = "user add" ]; then command etcdctl "$@" --interactive=false <"$3.pw"; else command etcdctl "$@"; fi
-}
-cat >leasehold.yaml <<END
-pools: [{name: ci, slots: 1, reopen: release}, {name: gpu, slots: 1, reopen: release}]
-identities:
-  - {name: ops, grants: [acquire], $(leasehold token --file ops.token)}
-END`
+}`
 
 func withAnExternalEtcd(t *testing.T, u *clitest.User) stage {
 	u.AddEtcdctl()
@@ -31,7 +26,6 @@ func withAnExternalEtcd(t *testing.T, u *clitest.User) stage {
 			"https://etcd-1:2379,https://etcd-2:2379,https://etcd-3:2379", "https://" + etcd.Endpoint,
 			"/etc/leasehold/etcd-ca.pem", "etcd.crt",
 		},
-		first: operatorsShell,
-		last:  "leasehold run --cacert api.crt --token-file ops.token --pool ci -- true",
+		first: typePasswords,
 	}
 }

@@ -8,6 +8,9 @@ import (
 	"testing"
 )
 
+// All reports whether LEASEHOLD_TEST_ALL is set, which asks tests to leave nothing out.
+func All() bool { return os.Getenv("LEASEHOLD_TEST_ALL") != "" }
+
 // Program returns the path of the first of names that is on PATH. Where none is, it skips the
 // test, or fails it if LEASEHOLD_TEST_ALL is set, as it is in CI.
 func Program(tb testing.TB, names ...string) string {
@@ -25,7 +28,7 @@ func Program(tb testing.TB, names ...string) string {
 func Missing(tb testing.TB, program string) {
 	tb.Helper()
 	missing := "this test needs " + program + " on PATH"
-	if os.Getenv("LEASEHOLD_TEST_ALL") != "" {
+	if All() {
 		tb.Fatal(missing)
 	}
 	tb.Skip(missing)
