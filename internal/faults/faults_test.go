@@ -48,7 +48,7 @@ func TestUnderFaults(t *testing.T) {
 		s.run(&history.Setup)
 	})
 	history.Ops, history.Work = append(s.calls.ops, readCalls(t, s.site)...), readWork(t, s.site)
-	history.Revisions, history.Recoveries = s.recorder.revisions, s.recoveries
+	history.Revisions, history.Recoveries, history.Fills = s.recorder.revisions, s.recoveries, s.fills
 	summary := pass(t, history)
 	if t.Failed() {
 		return

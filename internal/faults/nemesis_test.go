@@ -26,6 +26,8 @@ type fault struct {
 	inject func(s *suite, n int) (heal func())
 }
 
+const fillTheStore = "fill the store"
+
 var etcdFaults = []fault{
 	{"kill a member", func(s *suite, n int) func() { return s.members[n].crash() }},
 	{"kill the leader", func(s *suite, _ int) func() { return s.members[s.leader()].crash() }},
@@ -34,7 +36,7 @@ var etcdFaults = []fault{
 	{"lose the quorum", func(s *suite, n int) func() { return all(s.members[n].crash(), s.members[(n+1)%size].pause()) }},
 	{"cut the leader off one way", func(s *suite, _ int) func() { return stall(integration.Replies, s.members[s.leader()].peers) }},
 	{"cut all members apart", func(s *suite, _ int) func() { return cut(s.members[0].peers, s.members[1].peers, s.members[2].peers) }},
-	{"fill the store", (*suite).fillStore},
+	{fillTheStore, (*suite).fillStore},
 }
 
 var replicaFaults = []fault{

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -37,6 +38,7 @@ type suite struct {
 	calls      calls
 	recorder   recorder
 	recoveries []judge.Recovery
+	fills      []judge.Fill
 	injected   map[string]int
 }
 
@@ -103,6 +105,13 @@ func (s *suite) startHolders() {
 
 // play injects a round's faults, heals them, and times how long it takes for grants to flow.
 func (s *suite) play(r round) {
+	if slices.ContainsFunc(r.faults, func(f fault) bool { return f.name == fillTheStore }) {
+		fill := judge.Fill{Began: now(), From: s.awaitEtcd()}
+		defer func() {
+			fill.To = s.awaitEtcd()
+			s.fills = append(s.fills, fill)
+		}()
+	}
 	var heals []func()
 	end := time.Now().Add(r.length)
 	for i, f := range r.faults {

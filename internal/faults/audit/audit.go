@@ -68,6 +68,8 @@ type Story struct {
 type Freeze struct {
 	Revision           int64
 	Pool, Reason, Note string
+	// DeletedAt is the revision that deleted the freeze key, if it was missing when the cause was stored.
+	DeletedAt int64
 }
 
 // Ledger is the state that the revisions so far add up to. It is not safe for concurrent use.
@@ -85,10 +87,12 @@ type Ledger struct {
 type pool struct {
 	name           string
 	freeze, permit int64
-	lastEvents     int64
-	slots          map[int]slot
-	leases         map[string]leaseValue
-	workers        map[string]bool
+	// deletedAt is the revision that deleted the freeze key, while that is missing.
+	deletedAt  int64
+	lastEvents int64
+	slots      map[int]slot
+	leases     map[string]leaseValue
+	workers    map[string]bool
 	// used maps a replay key's name to the lease that used it up.
 	used map[string]string
 }

@@ -47,6 +47,11 @@ func (l *Ledger) commit(c *commit) {
 	l.checkPairs(c)
 	l.forgetReplays(c)
 	l.checkEvents(c)
+	if c.freezeDeleted {
+		c.deletedAt = l.revision
+	} else if c.froze {
+		c.deletedAt = 0
+	}
 }
 
 func (l *Ledger) moveSlot(c *commit, n int) {
@@ -197,7 +202,7 @@ func (l *Ledger) checkEvents(c *commit) {
 	for _, e := range c.events {
 		l.events[e.Kind]++
 		if e.Kind == "frozen" {
-			l.freezes = append(l.freezes, Freeze{Revision: l.revision, Pool: c.name, Reason: e.Reason, Note: e.Note})
+			l.freezes = append(l.freezes, Freeze{Revision: l.revision, Pool: c.name, Reason: e.Reason, Note: e.Note, DeletedAt: c.deletedAt})
 			l.check(c.froze && !c.open(), Events, "pool %q has the event of a freeze, and no freeze", c.name)
 		}
 		_, live := c.putLeases[e.Lease]

@@ -19,6 +19,7 @@ type History struct {
 	// Work is in the order in which it was done.
 	Work       []Work
 	Recoveries []Recovery
+	Fills      []Fill
 }
 
 // Instant is a reading of the machine's monotonic clock, which all of a run's processes share.
@@ -121,4 +122,10 @@ type Work struct {
 type Recovery struct {
 	After string
 	Took  time.Duration
+}
+
+// Fill is a round of faults that filled the store. It has the revisions after From, up to To.
+type Fill struct {
+	Began    Instant
+	From, To int64
 }

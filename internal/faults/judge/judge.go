@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/leasehold-dev/leasehold/internal/faults/audit"
@@ -118,26 +117,6 @@ func (t *trial) stored(op Op) bool {
 
 func endedByClient(story audit.Story) bool {
 	return story.Reason == "released" || story.Reason == "retired" || story.Reason == "cancelled"
-}
-
-// checkFreezes relies on every fault having healed within the settling deadline.
-func (t *trial) checkFreezes() {
-	for _, f := range t.ledger.Freezes() {
-		_, asked := t.askedFor(f)
-		t.check(asked, Needless, "%+v", f)
-	}
-}
-
-// askedFor returns the first call that can have caused a freeze.
-func (t *trial) askedFor(f audit.Freeze) (Op, bool) {
-	// A full etcd takes only deletes, so a freeze made then has lost its note.
-	deleted := strings.Contains(f.Note, "was deleted")
-	for _, op := range t.Ops {
-		if op.Kind == Freeze && op.Pool == f.Pool && f.Reason == "operator" && (op.Note == f.Note || deleted) {
-			return op, true
-		}
-	}
-	return Op{}, false
 }
 
 func (t *trial) checkLiveness() {
