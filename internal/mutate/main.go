@@ -1,10 +1,11 @@
 // Command mutate shows that the tests can fail. It removes one safety check after another, through
-// go test -overlay so that the source is never touched, and names the test that catches each.
+// go test -overlay so that the source is never touched, and runs the test that has to catch it.
 //
 //	go run ./internal/mutate ["head guard" ...]
 //
-// It exits with 1 if a removal goes unnoticed, does not compile or no longer matches the source, or
-// if the tests fail with nothing removed.
+// A catch is that very test passing with nothing removed, and failing twice with the check removed.
+// Anything else makes it exit with 1, such as a crash, or a removal that does not compile or no
+// longer matches the source.
 package main
 
 import (
@@ -34,7 +35,7 @@ func run(names []string) error {
 	if err != nil {
 		return fmt.Errorf("find the module: %w", err)
 	}
-	c, missed := court{root: filepath.Dir(strings.TrimSpace(string(module))), sound: map[judge]bool{}}, 0
+	c, missed := court{root: filepath.Dir(strings.TrimSpace(string(module))), run: judge.run, sound: map[judge]bool{}}, 0
 	for _, m := range chosen {
 		by, err := c.try(m)
 		if err != nil {
@@ -68,6 +69,7 @@ func choose(names []string) ([]mutation, error) {
 // court remembers which judges pass with nothing removed, without which a failure would say nothing.
 type court struct {
 	root  string
+	run   func(j judge, root string, flags ...string) (*failure, error)
 	sound map[judge]bool
 }
 
@@ -75,9 +77,9 @@ func (c court) checkSound(j judge) error {
 	if c.sound[j] {
 		return nil
 	}
-	failed, err := j.test(c.root)
+	failed, err := c.run(j, c.root)
 	if err == nil && failed != nil {
-		err = fmt.Errorf("%s %s fails with nothing removed: %s", j.pkg, failed.test, failed.message)
+		err = fmt.Errorf("%s %s fails with nothing removed: %s", j.pkg, j.test, failed.message)
 	}
 	c.sound[j] = err == nil
 	return err
@@ -98,15 +100,28 @@ func (c court) try(m mutation) (string, error) {
 		if err := c.checkSound(j); err != nil {
 			return "", err
 		}
-		failed, err := j.test(c.root, "-overlay", overlay)
+		failed, err := c.failsTwice(j, overlay)
 		if err != nil {
 			return "", err
 		}
 		if failed != nil {
-			return fmt.Sprintf("%s %s: %s", j.pkg, failed.test, failed.message), nil
+			return fmt.Sprintf("%s %s: %s", j.pkg, j.test, failed.message), nil
 		}
 	}
 	return "", errors.New("the tests pass without it")
+}
+
+// failsTwice keeps a test that failed by chance from counting.
+func (c court) failsTwice(j judge, overlay string) (*failure, error) {
+	failed, err := c.run(j, c.root, "-overlay", overlay)
+	if failed == nil {
+		return nil, err
+	}
+	again, err := c.run(j, c.root, "-overlay", overlay)
+	if again == nil && err == nil {
+		err = fmt.Errorf("%s %s failed only once in two runs: %s", j.pkg, j.test, failed.message)
+	}
+	return again, err
 }
 
 // overlay writes the changed file into a directory, and returns the path of an overlay that names it.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -18,29 +19,40 @@ type mutation struct {
 // edit replaces text that occurs exactly once in a file. The path is relative to the module's root.
 type edit struct{ path, from, to string }
 
-// judge is the tests that have to notice.
-type judge struct{ pkg, run string }
+// judge is the one test, or subtest, that has to notice. Its first words have to match says, unless that is empty.
+type judge struct{ pkg, test, says string }
 
-// The simulation judges all that it can, so that this also shows that its checks can fail. It is
-// given evidence that has been verified, so signatures are left to the conformance cases. Any change
-// to the code changes what each seed does, so scripted races stand behind it for the narrowest guards.
+// The simulation judges all that it can, so that this also shows that its checks can fail. Only a
+// schedule that breaks a rule counts. It is given evidence that has been verified, so signatures are
+// left to a conformance case.
 var (
-	simulation  = []judge{{"./internal/sim", "^TestSchedules$"}, {"./internal/state", "^TestAStaleReplica"}}
-	conformance = []judge{{"./lease", "^TestConformance$"}}
+	simulation  = []judge{{"./internal/sim", "TestSchedules", `^seed \d+, at `}}
+	conformance = []judge{{"./lease", "TestConformance/RFCC-19", ""}}
 )
 
+// simulationOr puts a scripted race behind the simulation, because any change to the code changes what each seed does.
+func simulationOr(test string) []judge {
+	return slices.Concat(simulation, []judge{{"./internal/state", test, ""}})
+}
+
 var mutations = []mutation{
-	{"head guard", edit{"internal/state/tx.go", "tx.Guard(keys.Head(p.name), p.headRevision)", ""}, simulation},
-	{"slot compare", edit{"internal/state/tx.go", "tx.Guard(key, b.drift.stamps[key].revision)", ""}, simulation},
-	{"freeze compare", edit{"internal/state/tx.go", "tx.Guard(keys.Freeze(p.name), p.gate.Revision)", ""}, simulation},
-	{"replay check", edit{"internal/state/ask.go", "used.Exists() || used.Value != nil {", "false {"}, simulation},
+	{"head guard", edit{"internal/state/tx.go", "tx.Guard(keys.Head(p.name), p.headRevision)", ""},
+		simulationOr("TestAStaleReplicaExpiresNoRenewedLease")},
+	{"slot compare", edit{"internal/state/tx.go", "tx.Guard(key, b.drift.stamps[key].revision)", ""},
+		simulationOr("TestAStaleReplicaAdmitsNothingAfterADirectWrite")},
+	{"freeze compare", edit{"internal/state/tx.go", "tx.Guard(keys.Freeze(p.name), p.gate.Revision)", ""},
+		simulationOr("TestAStaleReplicaAdmitsNothingAfterADirectWrite")},
+	{"replay check", edit{"internal/state/ask.go", "used.Exists() || used.Value != nil {", "false {"},
+		simulationOr("TestAReplicaThatNeverSawAJobRefusesItsReplay")},
 	{"live replay check", edit{"internal/state/ask.go", "b.replays[key]; live {", "b.replays[key]; live && false {"}, simulation},
 	{"settling step", edit{"internal/commit/settle.go", "return c.settle(ctx, a, s.err)", "s.outcome = Unsettled"}, simulation},
 	{"signature check", edit{
 		"verify/token.go", "if content, err := signed.Verify(native); err == nil {", "if content := signed.UnsafePayloadWithoutVerification(); native != nil {",
 	}, conformance},
-	{"range guard", edit{"internal/state/plan.go", "if tx.shared {", "if false {"}, simulation},
-	{"config guard", edit{"internal/state/tx.go", "tx.Guard(keys.ConfigVersion, s.settings.Revision)", ""}, simulation},
+	{"range guard", edit{"internal/state/plan.go", "if tx.shared {", "if false {"},
+		simulationOr("TestAStaleReplicaKeepsAQuotaThatSpansPools")},
+	{"config guard", edit{"internal/state/tx.go", "tx.Guard(keys.ConfigVersion, s.settings.Revision)", ""},
+		simulationOr("TestAStaleReplicaFollowsTheNewConfig")},
 	{"readback comparison", edit{
 		"internal/commit/confirm.go", "return nil, fmt.Errorf(\"%w: %s at revision %d\", errContradicted, write.Key, l.sent.revision)", "continue",
 	}, simulation},

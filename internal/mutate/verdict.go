@@ -11,20 +11,21 @@ import (
 	"strings"
 )
 
-// failure is the first test that failed, and the first thing that it said.
-type failure struct{ test, message string }
+// failure is the first thing that a test which failed said.
+type failure struct{ message string }
 
-// test returns nil if the tests pass, and an error if they could not be run.
-func (j judge) test(root string, flags ...string) (*failure, error) {
+// run returns nil if the test passes, and an error if it neither passes nor fails as a check does.
+func (j judge) run(root string, flags ...string) (*failure, error) {
+	only := "^" + strings.ReplaceAll(regexp.QuoteMeta(j.test), "/", "$/^") + "$"
 	// A removal can leave code unreachable, which vet would refuse.
-	command := exec.Command("go", append([]string{"test", j.pkg, "-json", "-vet=off", "-count=1", "-run", j.run}, flags...)...)
+	command := exec.Command("go", append([]string{"test", j.pkg, "-json", "-vet=off", "-count=1", "-run", only}, flags...)...)
 	var stderr bytes.Buffer
 	command.Dir, command.Stderr = root, &stderr
 	output, err := command.Output()
 	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited {
 		return nil, err
 	}
-	failed, err := verdict(output)
+	failed, err := j.verdict(output)
 	if err != nil {
 		return nil, fmt.Errorf("%w\n%s", err, &stderr)
 	}
@@ -34,10 +35,13 @@ func (j judge) test(root string, flags ...string) (*failure, error) {
 // noise is what go test and testify print before a failure's own words.
 var noise = regexp.MustCompile(`^\s*(=== .*|--- .*|Error Trace:.*|/.*|\S+_test\.go:\d+:|Error:)?\s*`)
 
-// verdict reads the output of go test -json. Only a test that fails counts, and not a build.
-func verdict(output []byte) (*failure, error) {
+// crash is how the runtime and the simulation report a panic, a timeout or a deadlock.
+var crash = regexp.MustCompile(`(^|: )(panic|fatal error): `)
+
+// verdict reads the output of go test -json. A failed build, a crash and another test's failure all count for nothing.
+func (j judge) verdict(output []byte) (*failure, error) {
 	var build strings.Builder
-	said, passed, clean := map[string]string{}, 0, false
+	var said, result string
 	for line := range bytes.Lines(output) {
 		var event struct{ Action, Test, Output string }
 		if json.Unmarshal(line, &event) != nil {
@@ -48,18 +52,22 @@ func verdict(output []byte) (*failure, error) {
 			build.WriteString(event.Output)
 		case event.Action == "build-fail":
 			return nil, fmt.Errorf("it does not compile:\n%s", &build)
+		case crash.MatchString(event.Output):
+			return nil, fmt.Errorf("%s crashed: %s", j.test, strings.TrimSpace(event.Output))
+		case event.Test != j.test:
 		case event.Action == "output":
-			said[event.Test] = cmp.Or(said[event.Test], strings.TrimSpace(noise.ReplaceAllString(event.Output, "")))
-		case event.Action == "fail" && event.Test != "":
-			return &failure{event.Test, said[event.Test]}, nil
-		case event.Action == "pass" && event.Test != "":
-			passed++
-		case event.Action == "pass":
-			clean = true
+			said = cmp.Or(said, strings.TrimSpace(noise.ReplaceAllString(event.Output, "")))
+		case event.Action == "pass", event.Action == "fail":
+			result = event.Action
 		}
 	}
-	if !clean || passed == 0 {
-		return nil, errors.New("no test ran to its end")
+	switch {
+	case result == "":
+		return nil, fmt.Errorf("%s did not run to its end", j.test)
+	case result == "pass":
+		return nil, nil
+	case !regexp.MustCompile(j.says).MatchString(said):
+		return nil, fmt.Errorf("%s failed for another reason: %s", j.test, said)
 	}
-	return nil, nil
+	return &failure{said}, nil
 }
