@@ -62,9 +62,10 @@ func TestItNoticesAStreamThatHangs(t *testing.T) {
 	t.Cleanup(func() { front.CloseClientConnections(); front.Close() })
 
 	s.ask(lease.Request{Pool: "ci", Job: "before"})
-	b := openTab(t, front.URL+"/#/contract")
+	b := openTab(t, front.URL)
 	eval[bool](b, longTimers)
 	b.visit("#/pools/ci")
+	b.awaitText(".tile", "before")
 	b.awaitText("#events", "before")
 	b.awaitText("#pulse", "live")
 
