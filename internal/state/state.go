@@ -15,8 +15,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/leasehold-dev/leasehold/coordinator/schedule"
 	"github.com/leasehold-dev/leasehold/internal/keys"
+	"github.com/leasehold-dev/leasehold/internal/schedule"
 	"github.com/leasehold-dev/leasehold/internal/store"
 	"github.com/leasehold-dev/leasehold/lease"
 )

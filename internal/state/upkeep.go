@@ -1,7 +1,7 @@
 package state
 
 import (
-	"github.com/leasehold-dev/leasehold/coordinator/schedule"
+	"github.com/leasehold-dev/leasehold/internal/schedule"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 

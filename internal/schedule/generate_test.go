@@ -7,7 +7,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/leasehold-dev/leasehold/config"
-	"github.com/leasehold-dev/leasehold/coordinator/schedule"
+	"github.com/leasehold-dev/leasehold/internal/schedule"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/leasehold-dev/leasehold/config"
-	"github.com/leasehold-dev/leasehold/coordinator/schedule"
+	"github.com/leasehold-dev/leasehold/internal/schedule"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/leasehold-dev/leasehold/config"
-	"github.com/leasehold-dev/leasehold/coordinator/schedule"
+	"github.com/leasehold-dev/leasehold/internal/schedule"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
