@@ -2,7 +2,7 @@ package lease
 
 import (
 	"crypto/rand"
-	"strings"
+	"time"
 )
 
 type (
@@ -35,19 +35,34 @@ type (
 	Fence int64
 )
 
-// ID names a lease. It is the pool's name, a hyphen and a random part.
+// ID names a lease. It is the pool's name, a hyphen and an opaque part.
 type ID string
 
-const idRandomLength = 16
+const (
+	idLength   = 16
+	idAlphabet = "234567abcdefghijklmnopqrstuvwxyz"
+	// idClockLength characters count idTick, round and round. Leases that are asked for together then
+	// lie together in etcd's index, which keeps a write cheap beside millions of ended leases.
+	idClockLength = 4
+	idTick        = 64 * time.Millisecond
+)
 
 // NewID makes the id of a new lease in a pool.
 func NewID(pool PoolName) ID {
-	return ID(string(pool) + "-" + strings.ToLower(rand.Text()[:idRandomLength]))
+	var part [idLength]byte
+	_, _ = rand.Read(part[idClockLength:]) // It never fails.
+	for i, ticks := idClockLength-1, time.Now().UnixNano()/int64(idTick); i >= 0; i, ticks = i-1, ticks>>5 {
+		part[i] = byte(ticks & 31)
+	}
+	for i, b := range part {
+		part[i] = idAlphabet[b&31]
+	}
+	return ID(string(pool) + "-" + string(part[:]))
 }
 
 // Pool returns the pool that the id belongs to, or "" if it is not the id of a lease.
 func (id ID) Pool() PoolName {
-	cut := len(id) - idRandomLength - 1
+	cut := len(id) - idLength - 1
 	if cut < 1 || id[cut] != '-' || !isName(string(id[:cut])) || !isName(string(id[cut:])) {
 		return ""
 	}

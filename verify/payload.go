@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"bytes"
 	"fmt"
 	"reflect"
 	"strconv"
@@ -20,6 +21,15 @@ func newStatement[T any](name, typ string) statement[T] {
 
 // decode needs every field to be stated, since a missing generation would read as 0, which is a real one.
 func (s statement[T]) decode(content []byte) (T, error) {
+	// A payload in the very form that this package signs states each field once.
+	var payload T
+	if json.Unmarshal(content, &payload) == nil && bytes.Equal(content, marshal(payload)) {
+		return payload, nil
+	}
+	return s.decodeFields(content)
+}
+
+func (s statement[T]) decodeFields(content []byte) (T, error) {
 	var payload T
 	var stated map[string]json.RawMessage
 	if err := json.Unmarshal(content, &stated); err != nil {

@@ -51,9 +51,11 @@ func (s statement[T]) sign(ctx context.Context, signer Signer, payload T) (lease
 	return token, nil
 }
 
-func encodePart[T any](part T) string {
+func encodePart[T any](part T) string { return base64.RawURLEncoding.EncodeToString(marshal(part)) }
+
+func marshal[T any](part T) []byte {
 	encoded, _ := json.Marshal(part) // Strings and numbers always marshal.
-	return base64.RawURLEncoding.EncodeToString(encoded)
+	return encoded
 }
 
 // verify returns the token's payload and the pinned key that signed it.

@@ -3,6 +3,7 @@ package mirror
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/leasehold-dev/leasehold/internal/keys"
@@ -69,9 +70,9 @@ func (l *loader) load(ctx context.Context) error {
 	if err := l.pin(ctx); err != nil {
 		return err
 	}
-	var shared []store.Entry
+	var shared []state.Change
 	for _, r := range keys.Shared() {
-		if err := l.list(ctx, r, func(page []store.Entry) { shared = append(shared, page...) }); err != nil {
+		if err := l.list(ctx, r, func(page []state.Change) { shared = append(shared, page...) }); err != nil {
 			return err
 		}
 	}
@@ -116,7 +117,7 @@ func (l *loader) survey(ctx context.Context, surveyor store.Surveyor) error {
 	return err
 }
 
-func (l *loader) add(entries []store.Entry) { l.state.Load(state.Parse(entries, nil), l.now()) }
+func (l *loader) add(changes []state.Change) { l.state.Load(changes, l.now()) }
 
 func (l *loader) loadPool(ctx context.Context, p *state.Pool) error {
 	if p.HeadLost() {
@@ -139,16 +140,22 @@ func (l *loader) loadPool(ctx context.Context, p *state.Pool) error {
 	return nil
 }
 
-func (l *loader) list(ctx context.Context, r keys.Range, take func([]store.Entry)) error {
+// list hands take one page at a time, and meanwhile reads and parses the next.
+func (l *loader) list(ctx context.Context, r keys.Range, take func([]state.Change)) error {
+	var taking sync.WaitGroup
+	defer taking.Wait()
 	for {
 		page, err := l.page(ctx, store.Query{Range: r, Limit: pageSize})
 		if err != nil {
 			return err
 		}
-		take(page.Entries)
+		changes := state.Parse(page.Entries, nil)
+		taking.Wait()
 		if !page.More {
+			take(changes)
 			return nil
 		}
+		taking.Go(func() { take(changes) })
 		r.From = page.Entries[len(page.Entries)-1].Key + "\x00"
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"time"
+	"unique"
 
 	"github.com/leasehold-dev/leasehold/lease"
 )
@@ -89,11 +90,13 @@ type Lease struct {
 	TTL         lease.Duration     `json:"ttl"`
 	Reopen      lease.Reopen       `json:"reopen"`
 	Provisioned bool               `json:"provisioned,omitempty"`
+	// Cancelled says that the asker no longer wants a worker from the pool's provisioners.
+	Cancelled bool `json:"cancelled,omitempty"`
+	Recovered bool `json:"recovered,omitempty"`
 
 	// Holder asked for the lease, or recovered it. HolderHash is the hash of its secret.
 	Holder     lease.Actor  `json:"holder"`
 	HolderHash lease.Digest `json:"holder_sha256"`
-	Recovered  bool         `json:"recovered,omitempty"`
 	// Arrival and Turn give a waiter its place in line without a clock.
 	Arrival int64 `json:"arrival"`
 	Turn    int64 `json:"turn,omitempty"`
@@ -101,8 +104,6 @@ type Lease struct {
 	Claim  *Claim         `json:"claim,omitempty"`
 	Worker lease.WorkerID `json:"worker,omitempty"`
 	Launch *Launch        `json:"launch,omitempty"`
-	// Cancelled says that the asker no longer wants a worker from the pool's provisioners.
-	Cancelled bool `json:"cancelled,omitempty"`
 
 	AskedAt    time.Time       `json:"asked_at"`
 	AdmittedAt time.Time       `json:"admitted_at,omitzero"`
@@ -157,6 +158,19 @@ func (l Lease) At(revision int64) Lease {
 	}
 	return l
 }
+
+// Share has the lease use the same copy as other leases of the names that most of them repeat.
+func (l *Lease) Share() {
+	share(&l.State)
+	share(&l.Platform)
+	share(&l.Tenant)
+	share(&l.Workspace)
+	share(&l.Class)
+	share(&l.Reopen)
+	share(&l.Holder)
+}
+
+func share[T ~string](text *T) { *text = unique.Make(*text).Value() }
 
 // Launched returns a copy of the launch, which is zero before the first run.
 func (l *Lease) Launched() Launch {

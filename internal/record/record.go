@@ -5,7 +5,6 @@
 package record
 
 import (
-	"bytes"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -23,15 +22,6 @@ const Format = 1
 type Value interface {
 	// check refuses what parses as JSON but cannot have been written by the ledger.
 	check() error
-}
-
-// Encode returns the stored form of a value.
-func Encode[V Value](value V) []byte {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // Records hold only what marshals: a request's own JSON is checked on the way in.
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
 }
 
 // Decode parses and checks a stored value.

@@ -60,7 +60,10 @@ func (c *Change) decode() (err error) {
 			return errors.New("it is not the id of a lease in this pool")
 		}
 		c.value.lease, err = record.Decode[record.Lease](c.Value)
-		if err == nil && c.value.lease.State == lease.StateEnded {
+		if err != nil {
+			return err
+		}
+		if c.value.lease.Share(); c.value.lease.State == lease.StateEnded {
 			c.value.lease, err = nil, errors.New("it has ended")
 		}
 	case keys.KindWorker:

@@ -58,10 +58,13 @@ type Batch struct {
 }
 
 func newTx(s *State, in Input) *Tx {
+	// A command as a rule makes one compare, up to three writes and one event.
+	n := min(len(in.Commands), store.MaxGuards)
 	tx := &Tx{
 		state: s, in: in, wall: in.Now.UTC().Truncate(time.Millisecond),
-		plan:   &Plan{Commit: in.Commit, Answers: make([]Answer, len(in.Commands)), writes: map[keys.Key]*write{}},
-		byPool: map[*Pool]*Batch{}, guarded: map[keys.Key]bool{},
+		plan:   &Plan{Commit: in.Commit, Answers: make([]Answer, len(in.Commands)), writes: make(map[keys.Key]*write, 3*n)},
+		byPool: map[*Pool]*Batch{}, guarded: make(map[keys.Key]bool, n),
+		guards: make([]store.Guard, 0, n+stepGuards), writes: make([]*write, 0, 3*n), undo: make([]func(), 0, 2*n),
 	}
 	tx.Guard(keys.ConfigVersion, s.settings.Revision)
 	tx.guardGate(s.all)
@@ -176,6 +179,9 @@ func (tx *Tx) Emit(b *Batch, event lease.Event) {
 	}
 	if event.By == "" {
 		event.By = tx.in.Replica
+	}
+	if len(tx.batches) == 1 && b.plan.Events == nil {
+		b.plan.Events = make([]lease.Event, 0, min(len(tx.in.Commands), store.MaxGuards))
 	}
 	b.plan.Events, b.dirty = append(b.plan.Events, event), true
 	tx.bytes += eventBytes + len(event.Lease) + 2*(len(event.Job)+len(event.Plan)+len(event.Run)) + 6*len(event.Note)

@@ -137,9 +137,10 @@ func (s *State) Snapshot(caller lease.Caller, filter lease.Filter, now time.Time
 	v := &snapshot{state: s, caller: narrowed, filter: filter, now: now, Snapshot: lease.Snapshot{
 		Scope:    lease.Scope{Platform: s.settings.Platform, Tenant: narrowed.Tenant, Workspace: narrowed.Workspace},
 		Revision: s.revision, At: now.UTC(),
-		Pools: []lease.PoolInfo{}, Quotas: []lease.QuotaUse{}, Slots: []lease.SlotInfo{}, Leases: []lease.Info{}, Workers: []lease.WorkerInfo{},
+		Pools: []lease.PoolInfo{}, Quotas: []lease.QuotaUse{}, Slots: []lease.SlotInfo{}, Workers: []lease.WorkerInfo{},
 	}}
 	pools := s.Visible(caller, filter.Pool)
+	v.Leases = make([]lease.Info, 0, min(countLeases(pools), filter.PageSize()))
 	for _, p := range pools {
 		v.Pools = append(v.Pools, p.Describe(narrowed))
 		v.addSlots(p)
@@ -150,6 +151,13 @@ func (s *State) Snapshot(caller lease.Caller, filter lease.Filter, now time.Time
 	}
 	v.addQuotas()
 	return v.Snapshot
+}
+
+func countLeases(pools []*Pool) (n int) {
+	for _, p := range pools {
+		n += len(p.leases)
+	}
+	return n
 }
 
 type snapshot struct {

@@ -55,38 +55,6 @@ func (e *Etcd) Commit(ctx context.Context, txn Txn) (Reply, error) {
 	return reply, nil
 }
 
-func compare(guard Guard) clientv3.Cmp {
-	revision := clientv3.ModRevision(string(guard.Key))
-	if guard.End != "" {
-		return clientv3.Compare(revision.WithRange(string(guard.End)), "<", guard.Revision+1)
-	}
-	return clientv3.Compare(revision, "=", guard.Revision)
-}
-
-// nest packs writes that do not fit one branch into Txns with no compares. Each of those may hold
-// what the widest part of its parent leaves of the limit.
-func nest(writes []Write, width int) []clientv3.Op {
-	ops := make([]clientv3.Op, len(writes))
-	for i, write := range writes {
-		switch {
-		case write.Value != nil:
-			ops[i] = clientv3.OpPut(string(write.Key), string(write.Value))
-		case write.End != "":
-			ops[i] = clientv3.OpDelete(string(write.Key), clientv3.WithRange(string(write.End)))
-		default:
-			ops[i] = clientv3.OpDelete(string(write.Key))
-		}
-	}
-	if len(ops) <= etcdMaxOps {
-		return ops
-	}
-	var nested []clientv3.Op
-	for chunk := range slices.Chunk(ops, max(1, etcdMaxOps-max(width, etcdMaxOps/2))) {
-		nested = append(nested, clientv3.OpTxn(nil, chunk, nil))
-	}
-	return nested
-}
-
 // Get implements [Store].
 func (e *Etcd) Get(ctx context.Context, revision int64, wanted ...keys.Key) (Reply, error) {
 	response, err := e.client.Txn(clientv3.WithRequireLeader(ctx)).Then(gets(revision, wanted)...).Commit()
@@ -94,15 +62,6 @@ func (e *Etcd) Get(ctx context.Context, revision int64, wanted ...keys.Key) (Rep
 		return Reply{}, classify(err)
 	}
 	return Reply{Revision: response.Header.Revision, Succeeded: true, Entries: entries(wanted, response)}, nil
-}
-
-func gets(revision int64, wanted []keys.Key) []clientv3.Op {
-	at := clientv3.WithRev(revision)
-	ops := make([]clientv3.Op, len(wanted))
-	for i, key := range wanted {
-		ops[i] = clientv3.OpGet(string(key), at)
-	}
-	return ops
 }
 
 func entries(wanted []keys.Key, response *clientv3.TxnResponse) []Entry {
