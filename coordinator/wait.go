@@ -11,13 +11,41 @@ import (
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
+// firstWait is how long Acquire waits on its ask, before it goes on with renewals.
+const firstWait = 500 * time.Millisecond
+
+// eager saves a short wait the commit of a renewal. [lease.Acquire] asks without waiting, because a
+// caller who left would lose the answer that names its lease. Within one process it need not.
+type eager struct {
+	*Coordinator
+	// waiting is the context of the one who acquires. It ends the wait, and not the ask.
+	waiting context.Context
+}
+
+// Ask implements [lease.Desk].
+func (e eager) Ask(ctx context.Context, request Request, secret lease.Secret, wait time.Duration) (lease.Info, error) {
+	start := time.Now()
+	stored, err := e.Coordinator.Ask(ctx, request, secret, wait)
+	if err != nil {
+		return stored, err
+	}
+	return e.wait(e.waiting, stored, start, firstWait)
+}
+
 // doAndWait stores an ask or a renewal, and waits while the lease is queued. The wait writes nothing,
 // so a caller who died meanwhile collects no offer.
 func (c *Coordinator) doAndWait(ctx context.Context, command state.Command, wait time.Duration) (lease.Info, error) {
 	start := time.Now()
 	stored, err := c.do(ctx, command)
-	if err != nil || stored.State != lease.StateQueued || wait == 0 {
+	if err != nil {
 		return stored, err
+	}
+	return c.wait(ctx, stored, start, wait)
+}
+
+func (c *Coordinator) wait(ctx context.Context, stored lease.Info, start time.Time, wait time.Duration) (lease.Info, error) {
+	if stored.State != lease.StateQueued || wait == 0 {
+		return stored, nil
 	}
 	ctx, cancel := context.WithDeadline(ctx, start.Add(min(wait, stored.TTL.Std()/3)))
 	defer cancel()

@@ -54,6 +54,12 @@ func (b *backlog) take() []*Call {
 	return slices.DeleteFunc(calls, func(call *Call) bool { return call.abandoned() && !freezes(call.Command) })
 }
 
+func (b *backlog) len() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.again) + len(b.fresh)
+}
+
 func (b *backlog) putBack(calls []*Call) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

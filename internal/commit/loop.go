@@ -2,6 +2,7 @@ package commit
 
 import (
 	"context"
+	"runtime"
 	"time"
 
 	"go.uber.org/zap"
@@ -22,6 +23,7 @@ func (e *Engine) decide() {
 		e.backlog.putBack(round.Left)
 		if round.Landed != nil {
 			e.landed <- round.Landed
+			e.keepStep(round.Landed)
 		}
 		if round.Down != nil {
 			e.lost(round.Down)
@@ -30,6 +32,15 @@ func (e *Engine) decide() {
 		if round.Idle {
 			e.rest(changed, round.Due)
 		}
+	}
+}
+
+// keepStep lets a readback go first while few calls wait. A commit would hold it up in etcd, and the
+// callers that it answers would then miss that commit and wait for another.
+func (e *Engine) keepStep(l *Landed) {
+	if e.backlog.len() < busyBatch {
+		e.recent.await(e.life, l.sent.revision, min(e.committer.pace.took, readbackPatience))
+		runtime.Gosched()
 	}
 }
 
@@ -54,6 +65,7 @@ func (e *Engine) rest(changed <-chan struct{}, due time.Time) {
 func (e *Engine) confirm() {
 	for landed := range e.landed {
 		e.committer.Confirm(e.work, landed, e.recent.add)
+		e.recent.confirm(landed.sent.revision)
 	}
 }
 
