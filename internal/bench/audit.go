@@ -11,7 +11,8 @@ import (
 var errExceeded = errors.New("a limit was exceeded")
 
 // audit is the holders' own record. No slot may be granted twice in one generation, lie outside the
-// pool, or be held by two at once, and the holders may not outnumber a quota.
+// pool, or be held by two at once, and the holders may not outnumber a quota. Slots are made only when
+// none is open, so one that lies beyond the quota shows an excess however short it was.
 type audit struct {
 	mu           sync.Mutex
 	slots, quota int
@@ -37,7 +38,7 @@ func (a *audit) enter(info lease.Info) error {
 	a.held++
 	a.last[n] = grant{*info.Generation, info.Fence, true}
 	switch {
-	case n >= a.slots || a.held > min(a.slots, a.quota):
+	case n >= min(a.slots, a.quota) || a.held > min(a.slots, a.quota):
 		return fmt.Errorf("%w: %d holders, one of them in slot %d", errExceeded, a.held, n)
 	case last.held || used && (*info.Generation <= last.generation || info.Fence <= last.fence):
 		return fmt.Errorf("%w: slot %d was granted twice", errExceeded, n)

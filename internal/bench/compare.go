@@ -45,6 +45,7 @@ func (b *bench) comparisons(keys *signers) []comparison {
 		{"counter", "256 clients, against the textbook design with a quota counter", atLeast(100), pair(library, counter), throughput},
 		{"replicas", "256 clients over 3 replicas, against one", atLeast(0.6), pair(replicas, library), throughput},
 		{"replicas-share", "the smallest share of those replicas, against an even one", atLeast(0.5), []contender{replicas}, smallestShare},
+		{"quota", "256 clients who wait on a quota of 128, against none who wait", target{}, pair(load{slots: slots, quota: clients / 2}.contender("leasehold, at its quota", clients), library), throughput},
 		{"contended", "64 clients on 2 slots, against two Mutexes", atLeast(1.5), pair(load{slots: 2}.contender("leasehold, 2 slots", 64), mutexes("two mutexes", 64, 2)), throughput},
 		{
 			"latency", "1 client's median cycle, against a Mutex's", atMost(2.5), pair(load{slots: slots}.contender("leasehold, 1 client", 1), mutexes("mutex, 1 client", 1, 1)),

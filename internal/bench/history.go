@@ -36,7 +36,7 @@ func (b *bench) idle(ctx context.Context) (err error) {
 // history compares a store that holds a million ended leases with an empty one. The second etcd lets
 // the two take turns, round by round.
 func (b *bench) history(ctx context.Context) (err error) {
-	if !b.wants("history", "history-bytes", "history-memory") {
+	if !b.wants("history", "bytes-batched", "history-memory") {
 		return nil
 	}
 	full := *b
@@ -54,7 +54,7 @@ func (b *bench) history(ctx context.Context) (err error) {
 	if err := full.fill(ctx, once); err != nil {
 		return err
 	}
-	var ratios []float64
+	var ratios, memory []float64
 	for range b.rounds {
 		empty, first := b.measure(ctx, library.contender("leasehold", clients))
 		filled, second := full.drive(ctx, "leasehold, a million ended", clients, once)
@@ -64,10 +64,43 @@ func (b *bench) history(ctx context.Context) (err error) {
 		ratios = append(ratios, filled.perSecond/max(empty.perSecond, 1))
 	}
 	b.report.add("history", "with a million ended leases, against none", atLeast(0.9), ratios...)
-	without, first := b.startReplica(ctx)
-	with, second := full.startReplica(ctx)
-	b.report.add("history-memory", "what they add to a replica's live heap, in MiB", atMost(0.5), with.LiveMiB-without.LiveMiB)
-	return errors.Join(first, second)
+	if err := errors.Join(undo.unwind(), b.etcd.wipe(ctx), apply(ctx, b.etcd, library.config())); err != nil {
+		return err
+	}
+	for range b.rounds {
+		without, first := b.startReplica(ctx)
+		with, second := full.startReplica(ctx)
+		if err := errors.Join(first, second); err != nil {
+			return err
+		}
+		memory = append(memory, with.LiveMiB-without.LiveMiB)
+	}
+	b.report.add("history-memory", "what they add to a replica's live heap, in MiB", atMost(0.5), memory...)
+	return nil
+}
+
+// bytesAlone measures leases whose every step has a commit of its own, as they do at a low rate.
+func (b *bench) bytesAlone(ctx context.Context) (err error) {
+	if !b.wants("bytes-alone") {
+		return nil
+	}
+	var undo stack
+	defer func() { err = errors.Join(err, undo.unwind()) }()
+	if err := b.etcd.wipe(ctx); err != nil {
+		return err
+	}
+	once, err := load{slots: slots}.start(ctx, b.etcd, &undo)
+	if err != nil {
+		return err
+	}
+	leases := max(3000/b.shrink, 1)
+	before, err := b.etcd.inUse(ctx)
+	for i := 0; i < leases && err == nil; i++ {
+		err = once(ctx, 0)
+	}
+	after, second := b.etcd.inUse(ctx)
+	b.report.add("bytes-alone", "bytes in etcd for each ended lease, one at a time", target{}, float64(after-before)/float64(leases))
+	return errors.Join(err, second)
 }
 
 func (b *bench) fill(ctx context.Context, once cycle) error {
@@ -80,6 +113,6 @@ func (b *bench) fill(ctx context.Context, once cycle) error {
 		}
 	}
 	used, err := b.etcd.inUse(ctx)
-	b.report.add("history-bytes", "bytes in etcd for each ended lease, with its events and replay record", target{}, float64(used)/float64(steps*step))
+	b.report.add("bytes-batched", "bytes in etcd for each ended lease, in full batches", target{}, float64(used)/float64(steps*step))
 	return err
 }

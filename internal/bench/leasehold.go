@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -13,6 +14,7 @@ import (
 	"github.com/leasehold-dev/leasehold/coordinator"
 	"github.com/leasehold-dev/leasehold/coordinator/api"
 	"github.com/leasehold-dev/leasehold/coordinator/client"
+	"github.com/leasehold-dev/leasehold/internal/metrics"
 	"github.com/leasehold-dev/leasehold/lease"
 	"github.com/leasehold-dev/leasehold/operator"
 	"github.com/leasehold-dev/leasehold/verify"
@@ -25,13 +27,21 @@ const (
 
 // load is Leasehold as it ships, under a platform and a tenant quota.
 type load struct {
-	slots    int
+	slots int
+	// quota is the tenant's. 0 makes it as large as the pool.
+	quota    int
 	replicas int
 	overHTTP bool
 	// signers make it a proof pool.
 	signers *signers
 	// holders hold slots of the same pool throughout, and renew every 10 s.
 	holders int
+}
+
+// desk is a replica, or a client of one.
+type desk interface {
+	lease.Desk
+	Acquire(context.Context, lease.Request, ...lease.AcquireOption) (*lease.Held, error)
 }
 
 var jobs atomic.Int64
@@ -48,14 +58,14 @@ func (l load) config() config.Config {
 	if s := l.signers; s != nil {
 		p.Reopen, p.ReceiptKeys, p.WitnessKeys = lease.ReopenProof, []verify.PublicKey{s.receipt.Public()}, []verify.PublicKey{s.witness.Public()}
 	}
-	return config.Config{Pools: []config.Pool{p}, Quotas: []config.Quota{{Active: new(size)}, {Tenant: config.Any, Active: new(size)}}}
+	return config.Config{Pools: []config.Pool{p}, Quotas: []config.Quota{{Active: new(size)}, {Tenant: config.Any, Active: new(cmp.Or(l.quota, size))}}}
 }
 
 func (l load) start(ctx context.Context, e *etcd, undo *stack) (cycle, error) {
 	if err := apply(ctx, e, l.config()); err != nil {
 		return nil, err
 	}
-	desks := make([]lease.Desk, max(l.replicas, 1))
+	desks := make([]desk, max(l.replicas, 1))
 	for i := range desks {
 		replica, err := openReplica(ctx, e, undo)
 		if desks[i] = replica; err == nil && l.overHTTP {
@@ -65,12 +75,12 @@ func (l load) start(ctx context.Context, e *etcd, undo *stack) (cycle, error) {
 			return nil, err
 		}
 	}
-	records := newAudit(l.slots+l.holders, l.slots+l.holders)
+	records := newAudit(l.slots+l.holders, cmp.Or(l.quota, l.slots+l.holders))
 	if err := l.startHolders(ctx, desks[0], records, undo); err != nil {
 		return nil, err
 	}
 	return func(ctx context.Context, client int) error {
-		held, err := lease.Acquire(ctx, desks[client%len(desks)], lease.Request{Pool: pool, Tenant: tenant, Job: nextJob()})
+		held, err := desks[client%len(desks)].Acquire(ctx, lease.Request{Pool: pool, Tenant: tenant, Job: nextJob()})
 		if err != nil {
 			return err
 		}
@@ -107,12 +117,12 @@ func openReplica(ctx context.Context, e *etcd, undo *stack) (*coordinator.Coordi
 	return replica, err
 }
 
-func serve(replica *coordinator.Coordinator, undo *stack) (lease.Desk, error) {
+func serve(replica *coordinator.Coordinator, undo *stack) (desk, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
-	server := &http.Server{Handler: api.New(replica, api.Options{}), ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{Handler: api.New(replica, api.Options{Metrics: metrics.New(replica)}), ReadHeaderTimeout: 10 * time.Second}
 	go func() { _ = server.Serve(listener) }()
 	undo.push(server.Close)
 	return client.New(client.Options{Servers: []string{"http://" + listener.Addr().String()}})

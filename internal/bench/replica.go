@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/leasehold-dev/leasehold/coordinator"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -64,16 +66,32 @@ func measureReplica(ctx context.Context, endpoint string) (f footprint, err erro
 	var before, now runtime.MemStats
 	runtime.ReadMemStats(&before)
 	for now.NumGC < before.NumGC+2 {
-		if _, err := replica.Snapshot(ctx, lease.Filter{Limit: lease.MaxPageSize}); err != nil {
+		if err := work(ctx, replica); err != nil {
 			return f, err
 		}
 		runtime.ReadMemStats(&now)
 	}
 	runtime.GC()
+	runtime.GC() // The second empties the pools of buffers.
 	runtime.ReadMemStats(&now)
 	f.LiveMiB = float64(now.HeapAlloc) / (1 << 20)
 	f.PeakMiB, err = peakMiB()
 	return f, err
+}
+
+// work reads a page of the largest size, and has some leases ask and leave.
+func work(ctx context.Context, replica *coordinator.Coordinator) error {
+	if _, err := replica.Snapshot(ctx, lease.Filter{Limit: lease.MaxPageSize}); err != nil {
+		return err
+	}
+	return spread(clients, func(int) error {
+		secret := lease.NewSecret()
+		info, err := replica.Ask(ctx, lease.Request{Pool: pool, Tenant: tenant, Job: rand.Text()}, secret, 0)
+		if err == nil {
+			_, err = replica.Release(ctx, info.ID, secret, "")
+		}
+		return err
+	})
 }
 
 // peakMiB prefers /proc, because on Linux a child's rusage starts from its parent's peak.

@@ -93,12 +93,14 @@ func (s *sweeper) sweep(ctx context.Context, now time.Time, window time.Duration
 	s.note(now, window)
 	old := func(number int64, at time.Time) bool { return number < s.aged || now.Sub(at) >= window+skew }
 	for s.first < s.end && old(s.first, s.firstAt) {
+		size := int64(chunk)
 		if s.first == 0 {
+			size = 1 // As a rule even the oldest is too young.
 			if s.first, err = s.seek(ctx, 1); err != nil || s.first == s.end {
 				return err
 			}
 		}
-		to := min(s.first+chunk, s.end)
+		to := min(s.first+size, s.end)
 		commits, err := s.read(ctx, s.first, to)
 		if err != nil {
 			return err
