@@ -199,6 +199,36 @@ func TestAcquireWithdrawsWhenItsContextEnds(t *testing.T) {
 	require.Zero(t, poolOf(t, c, "p").Queued)
 }
 
+func TestAShortWaitCostsNoRenewalAndEndsWithItsContext(t *testing.T) {
+	t.Parallel()
+	cluster := integration.Start(t, of(releasePool("p", 1)), 1)
+	c, before := cluster.Replicas[0], revisionOf(t, cluster)
+	first := hold(t, c, "p", "first")
+	acquire := func(ctx context.Context, job string) <-chan error {
+		done := make(chan error, 1)
+		go func() {
+			held, err := lease.Acquire(ctx, c.Eager(ctx, time.Hour), lease.Request{Pool: "p", Job: job})
+			if err == nil {
+				err = held.Release(ctx)
+			}
+			done <- err
+		}()
+		awaitPool(t, c, "p", func(p lease.PoolInfo) bool { return p.Queued == 1 })
+		return done
+	}
+
+	ctx, cancel := context.WithCancel(t.Context())
+	left := acquire(ctx, "leaves")
+	cancel()
+	require.ErrorIs(t, <-left, context.Canceled)
+	require.Zero(t, poolOf(t, c, "p").Queued)
+
+	served := acquire(t.Context(), "stays")
+	first.release(t, c)
+	require.NoError(t, <-served)
+	require.Equal(t, before+6, revisionOf(t, cluster), "each of three leases asks and ends")
+}
+
 func TestAHolderGivesUpBeforeItsSlotIsGrantedAgain(t *testing.T) {
 	t.Parallel()
 	cluster := integration.Start(t, of(releasePool("p", 1)), 1)

@@ -20,6 +20,7 @@ type eager struct {
 	*Coordinator
 	// waiting is the context of the one who acquires. It ends the wait, and not the ask.
 	waiting context.Context
+	first   time.Duration
 }
 
 // Ask implements [lease.Desk].
@@ -29,7 +30,7 @@ func (e eager) Ask(ctx context.Context, request Request, secret lease.Secret, wa
 	if err != nil {
 		return stored, err
 	}
-	return e.wait(e.waiting, stored, start, firstWait)
+	return e.wait(e.waiting, stored, start, e.first)
 }
 
 // doAndWait stores an ask or a renewal, and waits while the lease is queued. The wait writes nothing,

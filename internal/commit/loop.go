@@ -40,7 +40,7 @@ func (e *Engine) decide() {
 func (e *Engine) keepStep(l *Landed) {
 	if e.backlog.len() < busyBatch {
 		e.recent.await(e.life, l.sent.revision, min(e.committer.pace.took, readbackPatience))
-		runtime.Gosched()
+		runtime.Gosched() // Those who were just answered get to call again.
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 // fill sets each field to something or to nothing, so that a field which is added later is covered too.
 func fill(t *testing.T, random *rand.Rand, v reflect.Value) {
 	t.Helper()
-	if v.Kind() != reflect.Struct && random.IntN(4) == 0 {
+	if !v.CanSet() || v.Kind() != reflect.Struct && random.IntN(4) == 0 {
 		return
 	}
 	switch target := v.Addr().Interface().(type) {
