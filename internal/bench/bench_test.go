@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"io"
 	"os"
@@ -38,6 +39,21 @@ func TestComparisonsRunAndAreReported(t *testing.T) {
 	}
 	require.Len(t, met, 11)
 	require.True(t, met["idle"], "idle replicas wrote to etcd")
+}
+
+func TestARunThatHangsOrCountsNothingGivesNoFigure(t *testing.T) {
+	oneHangs := func(ctx context.Context, client int) error {
+		if client == 1 {
+			<-ctx.Done()
+		}
+		return ctx.Err()
+	}
+	_, err := trial{clients: 2, length: time.Second / 5, grace: time.Millisecond}.run(t.Context(), oneHangs)
+	require.ErrorIs(t, err, errHung)
+
+	allHang := func(ctx context.Context, _ int) error { return oneHangs(ctx, 1) }
+	_, err = trial{clients: 2, length: time.Millisecond, grace: 4 * time.Millisecond, starves: true}.repeat(t.Context(), allHang)
+	require.ErrorIs(t, err, errNoCycle)
 }
 
 func TestTheAuditSeesEachWayToExceedALimit(t *testing.T) {

@@ -19,7 +19,7 @@ type comparison struct {
 	figure func(s []sample) float64
 }
 
-func throughput(s []sample) float64 { return s[0].perSecond / max(s[1].perSecond, 1) }
+func throughput(s []sample) float64 { return s[0].perSecond / s[1].perSecond }
 
 // smallestShare is the least that one of three replicas got, as a part of an even share.
 func smallestShare(s []sample) float64 {
@@ -28,33 +28,34 @@ func smallestShare(s []sample) float64 {
 		cycles[client%3] += float64(n)
 		total += float64(n)
 	}
-	return 3 * slices.Min(cycles) / max(total, 1)
+	return 3 * slices.Min(cycles) / total
 }
 
 func (b *bench) comparisons(keys *signers) []comparison {
 	library := load{slots: slots}.contender("leasehold", clients)
 	replicas := load{slots: slots, replicas: 3}.contender("leasehold, 3 replicas", clients)
 	proof := load{slots: slots, signers: keys}.contender("leasehold, proof pool", clients)
-	counter := textbookDesign("textbook with counter", clients, slots, slots)
-	// Its cycles take seconds, and a short run would count too few of them as finished.
-	counter.stretch = 10
+	counter := textbook{slots: slots, quota: slots}
+	patient := textbook{slots: slots, quota: slots, backoff: true}
 	pair := func(a, b contender) []contender { return []contender{a, b} }
 	return []comparison{
 		{"mutex", "256 clients, against Mutexes that nobody contends for", atLeast(1), pair(library, mutexes("mutex", clients, clients)), throughput},
-		{"textbook", "256 clients, against the textbook design", atLeast(3), pair(library, textbookDesign("textbook", clients, slots, 0)), throughput},
-		{"counter", "256 clients, against the textbook design with a quota counter", atLeast(100), pair(library, counter), throughput},
+		{"textbook", "256 clients, against the textbook design", atLeast(3), pair(library, textbook{slots: slots}.contender("textbook", clients)), throughput},
 		{"replicas", "256 clients over 3 replicas, against one", atLeast(0.6), pair(replicas, library), throughput},
 		{"replicas-share", "the smallest share of those replicas, against an even one", atLeast(0.5), []contender{replicas}, smallestShare},
-		{"quota", "256 clients who wait on a quota of 128, against none who wait", target{}, pair(load{slots: slots, quota: clients / 2}.contender("leasehold, at its quota", clients), library), throughput},
+		{"quota", "those replicas at a quota of 128, against no wait", target{}, pair(load{slots: slots, replicas: 3, quota: clients / 2}.contender("leasehold, 3 at a quota", clients), replicas), throughput},
 		{"contended", "64 clients on 2 slots, against two Mutexes", atLeast(1.5), pair(load{slots: 2}.contender("leasehold, 2 slots", 64), mutexes("two mutexes", 64, 2)), throughput},
 		{
 			"latency", "1 client's median cycle, against a Mutex's", atMost(2.5), pair(load{slots: slots}.contender("leasehold, 1 client", 1), mutexes("mutex, 1 client", 1, 1)),
-			func(s []sample) float64 { return float64(s[0].median) / float64(max(s[1].median, 1)) },
+			func(s []sample) float64 { return float64(s[0].median) / float64(s[1].median) },
 		},
 		{"http", "256 clients over HTTP, against the library", atLeast(0.5), pair(load{slots: slots, overHTTP: true}.contender("leasehold over HTTP", clients), library), throughput},
 		{"proof", "a proof pool with ES256, against a release pool (or the next row)", atLeast(0.5), pair(proof, library), throughput},
 		{"proof-ceiling", "a proof pool, against its signatures alone (or the row before)", atLeast(0.8), pair(proof, keys.ceiling("signatures alone", clients)), throughput},
 		{"renewals", "beside 10,000 holders that renew every 10 s, against none", atLeast(0.75), pair(load{slots: slots, holders: 10_000 / b.shrink}.contender("leasehold, 10,000 holders", clients), library), throughput},
+		// These take longest, and would part the two sides of every ratio after them.
+		{"counter", "256 clients, against the textbook design with a quota counter", atLeast(100), pair(library, counter.contender("textbook with counter", clients)), throughput},
+		{"counter-backoff", "the same, where a loser backs off", target{}, pair(library, patient.contender("textbook, counter, backoff", clients)), throughput},
 	}
 }
 

@@ -34,9 +34,9 @@ func (b *bench) idle(ctx context.Context) (err error) {
 }
 
 // history compares a store that holds a million ended leases with an empty one. The second etcd lets
-// the two take turns, round by round.
+// the two take turns, round by round, each under a new replica.
 func (b *bench) history(ctx context.Context) (err error) {
-	if !b.wants("history", "bytes-batched", "history-memory") {
+	if !b.wants("history", "history-growth", "history-memory", "bytes-batched") {
 		return nil
 	}
 	full := *b
@@ -44,27 +44,22 @@ func (b *bench) history(ctx context.Context) (err error) {
 		return err
 	}
 	defer full.etcd.stop()
-	var undo stack
-	defer func() { err = errors.Join(err, undo.unwind()) }()
 	library := load{slots: slots}
-	once, err := library.start(ctx, full.etcd, &undo)
-	if err != nil {
-		return err
-	}
-	if err := full.fill(ctx, once); err != nil {
+	if err := full.fill(ctx, library); err != nil {
 		return err
 	}
 	var ratios, memory []float64
 	for range b.rounds {
 		empty, first := b.measure(ctx, library.contender("leasehold", clients))
-		filled, second := full.drive(ctx, "leasehold, a million ended", clients, once)
-		if err := errors.Join(first, second); err != nil {
+		second := full.etcd.compact(ctx)
+		filled, third := full.measureAsIs(ctx, library.contender("leasehold, a million ended", clients))
+		if err := errors.Join(first, second, third); err != nil {
 			return err
 		}
-		ratios = append(ratios, filled.perSecond/max(empty.perSecond, 1))
+		ratios = append(ratios, filled.perSecond/empty.perSecond)
 	}
 	b.report.add("history", "with a million ended leases, against none", atLeast(0.9), ratios...)
-	if err := errors.Join(undo.unwind(), b.etcd.wipe(ctx), apply(ctx, b.etcd, library.config())); err != nil {
+	if err := errors.Join(b.etcd.wipe(ctx), apply(ctx, b.etcd, library.config())); err != nil {
 		return err
 	}
 	for range b.rounds {
@@ -75,7 +70,7 @@ func (b *bench) history(ctx context.Context) (err error) {
 		}
 		memory = append(memory, with.LiveMiB-without.LiveMiB)
 	}
-	b.report.add("history-memory", "what they add to a replica's live heap, in MiB", atMost(0.5), memory...)
+	b.report.add("history-memory", "what they add to a new replica's live heap, in MiB", atMost(0.5), memory...)
 	return nil
 }
 
@@ -103,16 +98,25 @@ func (b *bench) bytesAlone(ctx context.Context) (err error) {
 	return errors.Join(err, second)
 }
 
-func (b *bench) fill(ctx context.Context, once cycle) error {
-	const steps = 10
-	step := max(1_000_000/b.shrink/steps, 1)
-	for i := range steps {
+// fill ends a million leases through one replica, a tenth at a time.
+func (b *bench) fill(ctx context.Context, l load) (err error) {
+	var undo stack
+	defer func() { err = errors.Join(err, undo.unwind()) }()
+	once, err := l.start(ctx, b.etcd, &undo)
+	if err != nil {
+		return err
+	}
+	var heap [10]float64
+	step := max(1_000_000/b.shrink/len(heap), 1)
+	for i := range heap {
 		fmt.Fprintf(b.progress, "ending leases: %d\n", i*step)
 		if err := errors.Join(spread(step, func(i int) error { return once(ctx, i) }), b.etcd.compact(ctx)); err != nil {
 			return err
 		}
+		heap[i] = liveMiB()
 	}
+	b.report.add("history-growth", "what the last 900,000 add to the live heap that served them, in MiB", atMost(0.5), heap[len(heap)-1]-heap[0])
 	used, err := b.etcd.inUse(ctx)
-	b.report.add("bytes-batched", "bytes in etcd for each ended lease, in full batches", target{}, float64(used)/float64(steps*step))
+	b.report.add("bytes-batched", "bytes in etcd for each ended lease, in full batches", target{}, float64(used)/float64(len(heap)*step))
 	return err
 }

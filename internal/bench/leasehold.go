@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"strconv"
@@ -44,9 +45,8 @@ type desk interface {
 	Acquire(context.Context, lease.Request, ...lease.AcquireOption) (*lease.Held, error)
 }
 
-var jobs atomic.Int64
-
-func nextJob() string { return "job-" + strconv.FormatInt(jobs.Add(1), 10) }
+// nextJob is random, because names in order would be the best case for etcd's index.
+func nextJob() string { return "job-" + strconv.FormatUint(rand.Uint64(), 36) }
 
 func (l load) contender(name string, clients int) contender {
 	return contender{name: name, clients: clients, start: l.start}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,8 +16,8 @@ type contender struct {
 	clients int
 	// start sets it up on an empty store. What it adds to the stack is undone after the run.
 	start func(ctx context.Context, e *etcd, undo *stack) (cycle, error)
-	// stretch makes its runs this many times as long. 0 is 1.
-	stretch time.Duration
+	// starves is set if a cycle can take seconds. Its runs are longer, and end without waiting for one.
+	starves bool
 }
 
 // cycle acquires and releases once, as one client.
@@ -37,71 +36,32 @@ func (s *stack) unwind() (err error) {
 	return err
 }
 
-// sample is one run.
-type sample struct {
-	perSecond float64
-	median    time.Duration
-	// byClient counts each client's cycles.
-	byClient []int
+// measure runs a contender on an empty store.
+func (b *bench) measure(ctx context.Context, c contender) (sample, error) {
+	if err := b.etcd.wipe(ctx); err != nil {
+		return sample{}, err
+	}
+	return b.measureAsIs(ctx, c)
 }
 
-func (b *bench) measure(ctx context.Context, c contender) (s sample, err error) {
-	if err := b.etcd.wipe(ctx); err != nil {
-		return s, err
-	}
+func (b *bench) measureAsIs(ctx context.Context, c contender) (s sample, err error) {
 	var undo stack
 	once, err := c.start(ctx, b.etcd, &undo)
 	if err == nil {
-		stretched := *b
-		stretched.duration *= max(c.stretch, 1)
-		s, err = stretched.drive(ctx, c.name, c.clients, once)
+		s, err = b.plan(c).repeat(ctx, once)
 	}
 	if err = errors.Join(err, undo.unwind()); err != nil {
 		return s, fmt.Errorf("%s: %w", c.name, err)
 	}
+	fmt.Fprintf(b.progress, "%-30s %8.0f cycles/s, median %s\n", c.name, s.perSecond, s.median.Round(time.Microsecond))
 	return s, nil
 }
 
-// drive runs the clients in closed loops, and counts the cycles that end after a warm-up.
-func (b *bench) drive(ctx context.Context, name string, clients int, once cycle) (sample, error) {
-	runtime.GC()
-	from := time.Now().Add(b.duration / 6)
-	until := from.Add(b.duration)
-	// A cycle that is under way may finish, so that a slot is not left held. A hopeless one may not.
-	// A deadline would also travel to etcd, which could then fail a call a moment before ctx ends.
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer time.AfterFunc(time.Until(until)+3*time.Second, cancel).Stop()
-	s, times := sample{byClient: make([]int, clients)}, make([][]time.Duration, clients)
-	var failure atomic.Pointer[error]
-	var loops sync.WaitGroup
-	for client := range clients {
-		loops.Go(func() {
-			for start := time.Now(); start.Before(until) && failure.Load() == nil; {
-				err := once(ctx, client)
-				end := time.Now()
-				if err != nil && ctx.Err() == nil || errors.Is(err, errExceeded) {
-					failure.Store(&err)
-				}
-				if err == nil && end.After(from) && end.Before(until) {
-					s.byClient[client]++
-					times[client] = append(times[client], end.Sub(start))
-				}
-				start = end
-			}
-		})
+func (b *bench) plan(c contender) trial {
+	if c.starves {
+		return trial{clients: c.clients, length: 10 * b.duration, grace: 3 * time.Second, starves: true}
 	}
-	loops.Wait()
-	if err := failure.Load(); err != nil {
-		return s, *err
-	}
-	all := slices.Concat(times...)
-	if s.perSecond = float64(len(all)) / b.duration.Seconds(); len(all) > 0 {
-		slices.Sort(all)
-		s.median = all[len(all)/2]
-	}
-	fmt.Fprintf(b.progress, "%-28s %8.0f cycles/s, median %s\n", name, s.perSecond, s.median.Round(time.Microsecond))
-	return s, nil
+	return trial{clients: c.clients, length: b.duration, grace: time.Minute}
 }
 
 // spread runs a step for each number below n, from many goroutines.

@@ -7,10 +7,13 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strconv"
+	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/concurrency"
+
+	"github.com/leasehold-dev/leasehold/internal/sleep"
 )
 
 func connect(e *etcd, undo *stack) (*clientv3.Client, error) {
@@ -57,7 +60,11 @@ func mutexes(name string, clients, locks int) contender {
 type textbook struct {
 	client       *clientv3.Client
 	slots, quota int
+	// backoff has the loser of a swap sleep, for a random time whose bound doubles with each loss.
+	backoff bool
 }
+
+const leastBackoff, mostBackoff = 10 * time.Millisecond, 2 * time.Second
 
 type textbookSlot struct {
 	Generation int    `json:"generation"`
@@ -66,10 +73,10 @@ type textbookSlot struct {
 
 const counterKey = "/textbook/counter"
 
-func textbookDesign(name string, clients, slots, quota int) contender {
-	return contender{name: name, clients: clients, start: func(_ context.Context, e *etcd, undo *stack) (cycle, error) {
-		client, err := connect(e, undo)
-		return textbook{client, slots, quota}.cycle, err
+func (t textbook) contender(name string, clients int) contender {
+	return contender{name: name, clients: clients, starves: t.quota > 0, start: func(_ context.Context, e *etcd, undo *stack) (_ cycle, err error) {
+		t.client, err = connect(e, undo)
+		return t.cycle, err
 	}}
 }
 
@@ -111,7 +118,7 @@ func found(read *clientv3.TxnResponse, i int) *mvccpb.KeyValue {
 // swap gives a slot to a holder, or reopens it, and returns its readback. It returns nil if the slot
 // cannot be claimed. A failed compare brings the fresh values, which saves the retry a read.
 func (t textbook) swap(ctx context.Context, key string, read *clientv3.TxnResponse, holder string) (*clientv3.TxnResponse, error) {
-	for {
+	for bound := leastBackoff; ; bound = min(2*bound, mostBackoff) {
 		var slot textbookSlot
 		stored, counter := found(read, 0), found(read, 1)
 		_ = json.Unmarshal(stored.Value, &slot) // A slot that was never used is open.
@@ -135,6 +142,12 @@ func (t textbook) swap(ctx context.Context, key string, read *clientv3.TxnRespon
 		}
 		if read = response; response.Succeeded {
 			return t.readBack(ctx, key, response.Header.Revision, value)
+		}
+		if t.backoff {
+			sleep.For(ctx, rand.N(bound))
+			if read, err = t.client.Txn(ctx).Then(t.reads(key)...).Commit(); err != nil {
+				return nil, err
+			}
 		}
 	}
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -71,12 +70,17 @@ func measureReplica(ctx context.Context, endpoint string) (f footprint, err erro
 		}
 		runtime.ReadMemStats(&now)
 	}
-	runtime.GC()
-	runtime.GC() // The second empties the pools of buffers.
-	runtime.ReadMemStats(&now)
-	f.LiveMiB = float64(now.HeapAlloc) / (1 << 20)
+	f.LiveMiB = liveMiB()
 	f.PeakMiB, err = peakMiB()
 	return f, err
+}
+
+func liveMiB() float64 {
+	runtime.GC()
+	runtime.GC() // The second empties the pools of buffers.
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc) / (1 << 20)
 }
 
 // work reads a page of the largest size, and has some leases ask and leave.
@@ -86,7 +90,7 @@ func work(ctx context.Context, replica *coordinator.Coordinator) error {
 	}
 	return spread(clients, func(int) error {
 		secret := lease.NewSecret()
-		info, err := replica.Ask(ctx, lease.Request{Pool: pool, Tenant: tenant, Job: rand.Text()}, secret, 0)
+		info, err := replica.Ask(ctx, lease.Request{Pool: pool, Tenant: tenant, Job: nextJob()}, secret, 0)
 		if err == nil {
 			_, err = replica.Release(ctx, info.ID, secret, "")
 		}

@@ -13,7 +13,8 @@ import (
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
-// decide runs one round after another. It never waits for a batch to fill.
+// decide runs one round after another. It sets no timer for a batch to fill: the only wait between
+// two rounds is for a readback that is under way.
 func (e *Engine) decide() {
 	defer close(e.landed)
 	for e.awaitEtcd(e.life) {

@@ -159,7 +159,7 @@ func (l Lease) At(revision int64) Lease {
 	return l
 }
 
-// Share has the lease use the same copy as other leases of the names that most of them repeat.
+// Share has leases that are read at about the same time use one copy of the names that most repeat.
 func (l *Lease) Share() {
 	share(&l.State)
 	share(&l.Platform)
