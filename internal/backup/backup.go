@@ -21,6 +21,7 @@ import (
 	"go.etcd.io/etcd/etcdutl/v3/snapshot"
 	"go.uber.org/zap"
 
+	"github.com/leasehold-dev/leasehold/internal/durable"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -45,7 +46,7 @@ func Save(ctx context.Context, client *clientv3.Client, path string, replace boo
 			return Snapshot{}, err
 		}
 	}
-	return publish(path, func(file io.Writer) error {
+	return publish(path, replace, func(file io.Writer) error {
 		// A member that is cut off from the others would give a stale snapshot.
 		stream, err := client.SnapshotWithVersion(clientv3.WithRequireLeader(ctx))
 		if err == nil {
@@ -77,7 +78,7 @@ func checkAbsent(path string) error {
 }
 
 // publish gives a file its name once it is written, synced and verified.
-func publish(path string, write func(io.Writer) error) (Snapshot, error) {
+func publish(path string, replace bool, write func(io.Writer) error) (Snapshot, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return Snapshot{}, fmt.Errorf("%w %s, which is not a regular file", ErrExists, path)
 	}
@@ -94,19 +95,21 @@ func publish(path string, write func(io.Writer) error) (Snapshot, error) {
 		return Snapshot{}, err
 	}
 	saved.Path = path
-	return saved, rename(file.Name(), path)
+	if replace {
+		return saved, durable.Rename(file.Name(), path)
+	}
+	return saved, addName(file.Name(), path)
 }
 
-func rename(from, to string) error {
-	if err := os.Rename(from, to); err != nil {
+// addName never replaces a file, not even one that appeared while the snapshot was written.
+func addName(from, to string) error {
+	if os.Link(from, to) == nil {
+		return durable.SyncDir(filepath.Dir(to))
+	}
+	if err := checkAbsent(to); err != nil {
 		return err
 	}
-	dir, err := os.Open(filepath.Dir(to))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
+	return durable.Rename(from, to) // This file system has no hard links.
 }
 
 // Verify checks a snapshot's checksum, and then reads every page and key of it.

@@ -71,23 +71,21 @@ func Restore(ctx context.Context, path, dataDir string, o Options) (Restored, er
 		return Restored{}, err
 	}
 	defer unlock()
-	if err := checkAbsent(layout.EtcdDir()); err != nil {
+	if err := checkAbsent(layout.MemberDir()); err != nil {
 		return Restored{}, err
 	}
-	// The lock is held, so anything here is left from a restore that was killed.
-	staging := layout.EtcdDir() + ".restoring"
-	if err := os.RemoveAll(staging); err != nil {
-		return Restored{}, err
-	}
-	defer func() { _ = os.RemoveAll(staging) }()
-	restored, loginNeeded, err := stage(ctx, from, staging, o)
+	var restored Restored
+	_, err = layout.Install(func(dir string) (err error) {
+		var loginNeeded bool
+		if restored, loginNeeded, err = stage(ctx, from, dir, o); err == nil && loginNeeded {
+			return fmt.Errorf("%w %s: it is of an etcd with authentication on, which an embedded etcd cannot serve", ErrBadSnapshot, path)
+		}
+		return err
+	})
 	if err != nil {
 		return Restored{}, err
 	}
-	if loginNeeded {
-		return Restored{}, fmt.Errorf("%w %s: it is of an etcd with authentication on, which an embedded etcd cannot serve", ErrBadSnapshot, path)
-	}
-	return restored, rename(staging, layout.EtcdDir())
+	return restored, nil
 }
 
 // Prepare writes a second snapshot, raised and frozen already, from which etcdutl can restore each
@@ -109,7 +107,7 @@ func Prepare(ctx context.Context, path, out string, o Options) (Restored, error)
 	if err != nil {
 		return Restored{}, err
 	}
-	_, err = publish(out, func(w io.Writer) error { return copyWithChecksum(w, datadir.ToBackendFileName(staging)) })
+	_, err = publish(out, false, func(w io.Writer) error { return copyWithChecksum(w, datadir.ToBackendFileName(staging)) })
 	return restored, err
 }
 

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/gofrs/flock"
+	"go.etcd.io/etcd/server/v3/storage/datadir"
 )
 
 // The member's identity, which a restore must write for [Start] to open the result. Nothing listens
@@ -24,8 +25,11 @@ type Layout struct {
 	DataDir string
 }
 
-// EtcdDir is etcd's own data directory, into which a snapshot is restored.
+// EtcdDir is etcd's own data directory. A user may make it a link or a mount.
 func (l Layout) EtcdDir() string { return filepath.Join(l.DataDir, "etcd") }
+
+// MemberDir is the store itself. A data directory without it holds none.
+func (l Layout) MemberDir() string { return datadir.ToMemberDir(l.EtcdDir()) }
 
 // Lock makes the data directory if need be, closes it to other users, and keeps every other store
 // and restore out until unlock is called or the process ends. etcd's own lock would make a second
@@ -36,6 +40,7 @@ func (l Layout) Lock() (unlock func(), err error) {
 		return nil, l.bad(err)
 	}
 	lock := flock.New(filepath.Join(l.DataDir, "lock"))
+	madeLock := isMissing(lock.Path())
 	locked, err := lock.TryLock()
 	if err != nil {
 		return nil, l.bad(err)
@@ -45,10 +50,10 @@ func (l Layout) Lock() (unlock func(), err error) {
 		return nil, fmt.Errorf("%w: %s; stop that process, or choose another --data-dir", ErrDataDirTaken, l.DataDir)
 	}
 	return func() {
-		if entries, _ := os.ReadDir(l.DataDir); lock.Locked() && len(entries) == 1 {
-			// Remove takes no directory that has anything in it.
-			for _, path := range append([]string{lock.Path()}, made...) {
-				_ = os.Remove(path)
+		if entries, _ := os.ReadDir(l.DataDir); madeLock && lock.Locked() && len(entries) == 1 {
+			_ = os.Remove(lock.Path())
+			for _, dir := range made {
+				removeEmptyDir(dir)
 			}
 		}
 		_ = lock.Unlock()

@@ -103,6 +103,9 @@ func (s socketPath) unlink() {
 
 // listen replaces any socket that a killed store left. The caller holds the directory's lock.
 func (s socketPath) listen() (net.Listener, error) {
+	if info, err := os.Lstat(s.path); err == nil && info.Mode().Type() != fs.ModeSocket {
+		return nil, s.layout.bad(fmt.Errorf("%s in it is not a socket", socketName))
+	}
 	_ = os.Remove(s.path)
 	listener, err := net.Listen("unix", s.path)
 	if err != nil {

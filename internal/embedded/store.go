@@ -58,8 +58,8 @@ type Store struct {
 	logs   *etcdLogs
 	etcd   *embed.Etcd
 	rpc    *grpc.Server
-	// fresh is set if the directory had no member before this start.
-	fresh bool
+	// uncreate removes the member that this start made. It is nil if it made none.
+	uncreate func()
 
 	workers   sync.WaitGroup
 	life      context.Context
@@ -83,7 +83,6 @@ func Start(ctx context.Context, o Options) (*Store, error) {
 	if s.unlock, err = s.layout.Lock(); err != nil {
 		return nil, err
 	}
-	s.fresh = isMissing(s.layout.memberDir())
 	s.life, s.end = context.WithCancelCause(context.Background())
 	if err := s.start(ctx, o); err != nil {
 		_ = s.Abandon()
@@ -105,7 +104,7 @@ func (s *Store) start(ctx context.Context, o Options) (err error) {
 	startIn := func(dir string) (*embed.Etcd, error) {
 		return startEtcd(s.layout, dir, o, s.advertised(), s.logs.wrap(o.Logger))
 	}
-	if err := s.layout.create(ctx, startIn); err != nil {
+	if s.uncreate, err = s.layout.create(ctx, startIn); err != nil {
 		return err
 	}
 	if s.etcd, err = startIn(s.layout.EtcdDir()); err != nil {
@@ -184,7 +183,7 @@ func (s *Store) Close() error { return s.close(false) }
 
 // Abandon is [Store.Close] after a start that failed. If [Start] made the store and no key has been
 // written to it, it is removed, and so is a data directory that was made for it.
-func (s *Store) Abandon() error { return s.close(s.fresh) }
+func (s *Store) Abandon() error { return s.close(s.uncreate != nil) }
 
 func (s *Store) close(removeIfUnused bool) error {
 	s.closeOnce.Do(func() {
@@ -201,7 +200,7 @@ func (s *Store) close(removeIfUnused bool) error {
 			s.etcd.Close()
 		}
 		if unused {
-			s.layout.uncreate()
+			s.uncreate()
 		}
 		s.socket.unlink()
 		s.unlock()

@@ -183,11 +183,11 @@ func TestCancelledStartFreesTheDirectory(t *testing.T) {
 func TestWhatAKilledFirstStartLeftIsDiscarded(t *testing.T) {
 	t.Parallel()
 	o := embedded.Options{DataDir: t.TempDir()}
-	wal := filepath.Join(o.DataDir, "etcd.new/member/wal")
+	wal := filepath.Join(o.DataDir, "etcd/.leasehold-creating/member/wal")
 	require.NoError(t, os.MkdirAll(wal, 0o700))
 	require.NoError(t, os.WriteFile(filepath.Join(wal, "0000000000000000-0000000000000000.wal"), []byte("torn"), 0o600))
 	put(t, dial(t, start(t, o).Endpoint()), "k", "v")
-	require.NoDirExists(t, filepath.Join(o.DataDir, "etcd.new"))
+	require.NoDirExists(t, filepath.Join(o.DataDir, "etcd/.leasehold-creating"))
 }
 
 func TestOpensARestoredSnapshot(t *testing.T) {
