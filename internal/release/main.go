@@ -4,6 +4,11 @@
 //
 // It writes to dist/v1.2.3 one archive for each platform, and their checksums in the format of
 // sha256sum. The same source and the same Go give the same bytes.
+//
+// Each archive has the licences of what its program links, in THIRD_PARTY_NOTICES. This prints that
+// file alone, for an image:
+//
+//	go run ./internal/release notices linux amd64
 package main
 
 import (
@@ -17,9 +22,14 @@ import (
 	"regexp"
 )
 
-const program = "leasehold"
+const (
+	program     = "leasehold"
+	mainPackage = "./cmd/" + program
+)
 
 type platform struct{ os, arch string }
+
+func (p platform) String() string { return p.os + "/" + p.arch }
 
 var platforms = []platform{{"linux", "amd64"}, {"linux", "arm64"}, {"darwin", "amd64"}, {"darwin", "arm64"}}
 
@@ -28,14 +38,28 @@ var documents = []string{"LICENSE", "README.md"}
 var versionPattern = regexp.MustCompile(`^v\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?$`)
 
 func main() {
-	if len(os.Args) != 2 {
-		fmt.Fprintln(os.Stderr, "usage: go run ./internal/release VERSION")
+	var err error
+	switch args := os.Args[1:]; {
+	case len(args) == 3 && args[0] == "notices":
+		err = printNotices(platform{args[1], args[2]})
+	case len(args) == 1 && args[0] != "notices":
+		err = release{root: ".", version: args[0], platforms: platforms}.build(os.Stdout)
+	default:
+		fmt.Fprintln(os.Stderr, "usage: go run ./internal/release VERSION\n       go run ./internal/release notices GOOS GOARCH")
 		os.Exit(2)
 	}
-	if err := (release{root: ".", version: os.Args[1], platforms: platforms}).build(os.Stdout); err != nil {
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "release:", err)
 		os.Exit(1)
 	}
+}
+
+func printNotices(p platform) error {
+	notices, err := release{root: "."}.notices(p)
+	if err == nil {
+		_, err = os.Stdout.Write(notices)
+	}
+	return err
 }
 
 type release struct {
@@ -58,17 +82,21 @@ func (r release) build(progress io.Writer) error {
 		return err
 	}
 	sumsPath := filepath.Join(out, "SHA256SUMS")
-	if err := os.RemoveAll(sumsPath); err != nil {
+	if err := os.Remove(sumsPath); err != nil && !os.IsNotExist(err) {
 		return err
 	}
 	var sums bytes.Buffer
 	for _, p := range r.platforms {
 		name := fmt.Sprintf("%s_%s_%s_%s", program, r.version, p.os, p.arch)
+		notices, err := r.notices(p)
+		if err != nil {
+			return err
+		}
 		binary, err := r.compile(p)
 		if err != nil {
 			return err
 		}
-		data, err := archive(name, append([]entry{{program, 0o755, binary}}, docs...))
+		data, err := archive(name, append([]entry{{program, 0o755, binary}, {noticesName, 0o644, notices}}, docs...))
 		if err != nil {
 			return err
 		}
@@ -101,14 +129,24 @@ func (r release) compile(p platform) ([]byte, error) {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	path := filepath.Join(dir, program)
-	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -X main.version="+r.version, "-o", path, "./cmd/"+program)
-	cmd.Dir = r.root
+	if _, err := r.goFor(p, "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -X main.version="+r.version, "-o", path, mainPackage); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(path)
+}
+
+// goFor runs the go command for a platform, and returns what it prints.
+func (r release) goFor(p platform, args ...string) ([]byte, error) {
+	var complaints bytes.Buffer
+	cmd := exec.Command("go", args...)
+	cmd.Dir, cmd.Stderr = r.root, &complaints
 	// The builder's own settings must not reach a release. Go takes an empty GOFLAGS as unset, and
 	// would then read the user's stored one.
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+p.os, "GOARCH="+p.arch,
 		"GOAMD64=v1", "GOARM64=v8.0", "GOWORK=off", "GOFLAGS=-mod=readonly")
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("build for %s/%s: %w\n%s", p.os, p.arch, err, output)
+	output, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("go %s for %s: %w\n%s", args[0], p, err, &complaints)
 	}
-	return os.ReadFile(path)
+	return output, nil
 }
