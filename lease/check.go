@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/leasehold-dev/leasehold/freeze"
 	"github.com/leasehold-dev/leasehold/internal/enum"
+	"github.com/leasehold-dev/leasehold/internal/printable"
 )
 
 // CheckName refuses a name that is empty, too long, or not made of A-Za-z0-9._-.
@@ -50,8 +50,7 @@ func CheckText[T ~string](field string, text T) error {
 	return nil
 }
 
-// The two joiners are not graphic, but emoji and several scripts cannot be written without them.
-func isUnprintable(r rune) bool { return !unicode.IsGraphic(r) && r != '\u200c' && r != '\u200d' }
+func isUnprintable(r rune) bool { return !printable.Is(r) }
 
 // CheckNote refuses a note that is too long or not UTF-8.
 func CheckNote(note string) error {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-
 	"reflect"
 
 	"github.com/leasehold-dev/leasehold/freeze"

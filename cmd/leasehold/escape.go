@@ -1,12 +1,12 @@
 package main
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
-	"regexp"
+	"github.com/leasehold-dev/leasehold/internal/printable"
 )
 
 // safe returns text as one line, with an escape in place of each character that could move a
@@ -14,7 +14,7 @@ import (
 func safe(text string) string {
 	var out strings.Builder
 	for _, r := range strings.ToValidUTF8(text, string(utf8.RuneError)) {
-		if isSafe(r) {
+		if printable.Is(r) {
 			out.WriteRune(r)
 		} else {
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
@@ -22,9 +22,6 @@ func safe(text string) string {
 	}
 	return out.String()
 }
-
-// isSafe lets the two joiners through, because some scripts and emoji are spelt with them.
-func isSafe(r rune) bool { return unicode.IsGraphic(r) || r == '\u200c' || r == '\u200d' }
 
 // safeLines is safe for a message of several lines.
 func safeLines(text string) string {

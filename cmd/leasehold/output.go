@@ -13,6 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"github.com/leasehold-dev/leasehold/internal/printable"
 )
 
 // format is the value of --output.
@@ -53,7 +55,7 @@ func writeJSON[T any](w io.Writer, value T, indent string) error {
 	}
 	var text strings.Builder
 	for _, r := range encoded.String() {
-		if r == '\n' || isSafe(r) {
+		if r == '\n' || printable.Is(r) {
 			text.WriteRune(r)
 			continue
 		}

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 
+	"github.com/leasehold-dev/leasehold/internal/durable"
 	"github.com/leasehold-dev/leasehold/internal/sleep"
 )
 
@@ -34,15 +34,7 @@ func writeDurably(path string, data []byte) error {
 	if err = cmp.Or(err, file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	return cmp.Or(os.Rename(file.Name(), path), syncDir(filepath.Dir(path)))
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return cmp.Or(dir.Sync(), dir.Close())
+	return durable.Rename(file.Name(), path)
 }
 
 // poll calls check until it is done or fails, or ctx ends.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/leasehold-dev/leasehold/coordinator/provision"
 	"github.com/leasehold-dev/leasehold/coordinator/provision/internal/environ"
+	"github.com/leasehold-dev/leasehold/internal/durable"
 )
 
 // supervisor leads a worker's session. The command reaches it as arguments, which it never parses.
@@ -133,7 +134,7 @@ func (r run) spawn(cmd *exec.Cmd, lock *os.File) error {
 		return err
 	}
 	record, _ := json.Marshal(l) // Strings and numbers always marshal.
-	if err := cmp.Or(writeDurably(r.file(leaderFile), record), syncDir(filepath.Dir(r.file("")))); err != nil {
+	if err := cmp.Or(writeDurably(r.file(leaderFile), record), durable.SyncDir(filepath.Dir(r.file("")))); err != nil {
 		return err
 	}
 	_, err = proceed.WriteString("\n")

@@ -34,6 +34,7 @@ import (
 	"github.com/leasehold-dev/leasehold/config"
 	"github.com/leasehold-dev/leasehold/coordinator/provision"
 	"github.com/leasehold-dev/leasehold/coordinator/provision/internal/environ"
+	"github.com/leasehold-dev/leasehold/internal/durable"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -99,7 +100,7 @@ func (p *Provisioner) Location(context.Context) (provision.Location, error) {
 	link := filepath.Join(p.dir, "id")
 	id, err := os.Readlink(link)
 	if errors.Is(err, fs.ErrNotExist) {
-		made := cmp.Or(os.MkdirAll(p.dir, 0o700), os.Symlink(strings.ToLower(rand.Text()[:10]), link), syncDir(p.dir))
+		made := cmp.Or(os.MkdirAll(p.dir, 0o700), os.Symlink(strings.ToLower(rand.Text()[:10]), link), durable.SyncDir(p.dir))
 		if id, err = os.Readlink(link); err != nil {
 			err = cmp.Or(made, err)
 		}
