@@ -9,6 +9,11 @@ import (
 	"unicode/utf16"
 )
 
+// These scans find what package json hides, and are written by hand because no stable library does
+// both. Its tokens turn a lone surrogate into a valid U+FFFD, and reading the names through them
+// nearly triples the time to decode a small body. Package jsontext would do, but in Go 1.26 it needs
+// a GOEXPERIMENT, and the module that mirrors it asks public modules not to depend on it.
+
 // namesOf yields the names of an object's own members. The object must be valid JSON.
 func namesOf(object []byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
