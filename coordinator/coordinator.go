@@ -52,6 +52,8 @@ type Coordinator struct {
 	engine *commit.Engine
 	saga   *saga.Saga
 	caller lease.Caller
+	// firstWait is how long Acquire waits on its ask, before it goes on with renewals.
+	firstWait time.Duration
 }
 
 // Open reads the live keys and starts a replica. ctx bounds only that read. The client stays the
@@ -63,7 +65,7 @@ func Open(ctx context.Context, client *clientv3.Client, options Options) (*Coord
 	if err != nil {
 		return nil, err
 	}
-	c := &Coordinator{engine: (*commit.Engine)(opened)}
+	c := &Coordinator{engine: (*commit.Engine)(opened), firstWait: 500 * time.Millisecond}
 	c.saga = saga.Start(c.engine, options.Launchers)
 	return c, nil
 }

@@ -1,13 +1,10 @@
 package coordinator
 
-import (
-	"context"
-	"time"
+import "time"
 
-	"github.com/leasehold-dev/leasehold/lease"
-)
-
-// Eager returns the desk that Acquire uses, with a first wait that a busy machine cannot outlast.
-func (c *Coordinator) Eager(ctx context.Context, first time.Duration) lease.Desk {
-	return eager{c, ctx, first}
+// WithFirstWait lets a test give Acquire a first wait that a busy machine cannot outlast.
+func (c *Coordinator) WithFirstWait(wait time.Duration) *Coordinator {
+	patient := *c
+	patient.firstWait = wait
+	return &patient
 }

@@ -207,7 +207,7 @@ func TestAShortWaitCostsNoRenewalAndEndsWithItsContext(t *testing.T) {
 	acquire := func(ctx context.Context, job string) <-chan error {
 		done := make(chan error, 1)
 		go func() {
-			held, err := lease.Acquire(ctx, c.Eager(ctx, time.Hour), lease.Request{Pool: "p", Job: job})
+			held, err := c.WithFirstWait(time.Hour).Acquire(ctx, lease.Request{Pool: "p", Job: job})
 			if err == nil {
 				err = held.Release(ctx)
 			}

@@ -11,16 +11,12 @@ import (
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
-// firstWait is how long Acquire waits on its ask, before it goes on with renewals.
-const firstWait = 500 * time.Millisecond
-
 // eager saves a short wait the commit of a renewal. [lease.Acquire] asks without waiting, because a
 // caller who left would lose the answer that names its lease. Within one process it need not.
 type eager struct {
 	*Coordinator
 	// waiting is the context of the one who acquires. It ends the wait, and not the ask.
 	waiting context.Context
-	first   time.Duration
 }
 
 // Ask implements [lease.Desk].
@@ -30,7 +26,7 @@ func (e eager) Ask(ctx context.Context, request Request, secret lease.Secret, wa
 	if err != nil {
 		return stored, err
 	}
-	return e.wait(e.waiting, stored, start, e.first)
+	return e.wait(e.waiting, stored, start, e.firstWait)
 }
 
 // doAndWait stores an ask or a renewal, and waits while the lease is queued. The wait writes nothing,
