@@ -87,6 +87,8 @@ type Pool struct {
 
 // Workers tunes the registry of a pool that places leases on workers.
 type Workers struct {
+	_ [0]func() // It may gain a list, so == must not compile.
+
 	// HeartbeatTimeout is how long a worker stays eligible without a heartbeat. The default is 30s.
 	HeartbeatTimeout lease.Duration `json:"heartbeat_timeout,omitempty"`
 	// CircuitFailures failures in a row open a worker's circuit. The default is 3.

@@ -22,16 +22,19 @@ type decoder struct {
 
 // field is a struct field as a file has it.
 type field struct {
-	name string
+	index int
+	name  string
 	// required is true of a field whose tag does not let it be left out.
 	required bool
 }
 
 func fieldsOf(t reflect.Type) []field {
-	fields := make([]field, t.NumField())
-	for i := range fields {
-		name, options, _ := strings.Cut(t.Field(i).Tag.Get("json"), ",")
-		fields[i] = field{name: name, required: options == ""}
+	fields := make([]field, 0, t.NumField())
+	for i := range t.NumField() {
+		if f := t.Field(i); f.IsExported() {
+			name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
+			fields = append(fields, field{index: i, name: name, required: options == ""})
+		}
 	}
 	return fields
 }
@@ -80,7 +83,7 @@ func (d *decoder) fields(at path, node *document.Node, into reflect.Value) {
 			continue
 		}
 		stated[i] = true
-		d.decode(at, entry.Value, into.Field(i))
+		d.decode(at, entry.Value, into.Field(fields[i].index))
 	}
 	for i, f := range fields {
 		if f.required && !stated[i] {

@@ -120,8 +120,8 @@ func differences(at path, before, after reflect.Value) []difference {
 	switch t := before.Type(); {
 	case reflect.DeepEqual(before.Interface(), after.Interface()):
 	case isRecord(t):
-		for i, f := range fieldsOf(t) {
-			found = append(found, differences(at.key(f.name), before.Field(i), after.Field(i))...)
+		for _, f := range fieldsOf(t) {
+			found = append(found, differences(at.key(f.name), before.Field(f.index), after.Field(f.index))...)
 		}
 	case t.Kind() == reflect.Slice && isRecord(t.Elem()):
 		for i := range max(before.Len(), after.Len()) {

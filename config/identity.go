@@ -40,6 +40,8 @@ type Identity struct {
 
 // Limits bounds what one identity may ask of one replica.
 type Limits struct {
+	_ [0]func() // It may gain a list, so == must not compile.
+
 	// Rate is in requests a second, with bursts of twice that. The default is 2,000.
 	Rate int `json:"rate,omitempty"`
 	// Waits is how many of its requests may wait at once. The default is 10,000.

@@ -4,6 +4,8 @@ import "github.com/leasehold-dev/leasehold/lease"
 
 // Launch tunes how a pool's workers are launched, by its provisioners or by an outside controller.
 type Launch struct {
+	_ [0]func() // It may gain a list, so == must not compile.
+
 	// Tries is how many launches may fail before the lease gives up. The default is 3.
 	Tries int `json:"tries,omitempty"`
 	// Backoff follows the first failure and doubles up to MaxBackoff. The defaults are 5s and 5m.
@@ -74,6 +76,8 @@ type Provisioner struct {
 
 // Signer is the private half of one of a pool's receipt keys: a file, or a key in AWS KMS.
 type Signer struct {
+	_ [0]func() // It may gain a list, so == must not compile.
+
 	KeyFile string `json:"key_file,omitempty"`
 	// KMSKey is a key's id, alias or ARN. Region and Endpoint go with it.
 	KMSKey   string       `json:"kms_key,omitempty"`

@@ -2,6 +2,8 @@ package config
 
 // Readiness is what the people who run an installation have put on record.
 type Readiness struct {
+	_ [0]func() // It may gain a list, so == must not compile.
+
 	// Runbook and Alerts say where the runbook is and where the alert rules are loaded.
 	Runbook string `json:"runbook,omitempty"`
 	Alerts  string `json:"alerts,omitempty"`

@@ -65,8 +65,8 @@ func schemaOf(t reflect.Type) schema {
 
 func recordSchema(t reflect.Type) schema {
 	properties, required := schema{}, []string{}
-	for i, f := range fieldsOf(t) {
-		properties[f.name] = schemaOf(t.Field(i).Type)
+	for _, f := range fieldsOf(t) {
+		properties[f.name] = schemaOf(t.Field(f.index).Type)
 		if f.required {
 			required = append(required, f.name)
 		}
@@ -118,9 +118,9 @@ func TestManualHasEveryKeyAndValidExamples(t *testing.T) {
 		if typ.Kind() == reflect.Slice {
 			walk(typ.Elem())
 		} else if isRecord(typ) {
-			for i, f := range fieldsOf(typ) {
+			for _, f := range fieldsOf(typ) {
 				assert.True(t, bytes.Contains(manual, []byte("`"+f.name+"`")), "the manual lacks %s", f.name)
-				walk(typ.Field(i).Type)
+				walk(typ.Field(f.index).Type)
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -179,7 +180,7 @@ func (p *problems) signer(at path, pool Pool) {
 		p.add(at, "must have key_file or kms_key, and not both")
 	case s.KMSKey == "" && (s.Region != "" || s.Endpoint != ""):
 		p.add(at, "can have a region or an endpoint only with kms_key")
-	case s == Signer{} && pool.Provisioned():
+	case reflect.ValueOf(s).IsZero() && pool.Provisioned():
 		p.add(at, "needs key_file or kms_key, because a pool with provisioners signs its own receipts")
 	}
 	p.systemText(at.key("key_file"), s.KeyFile)

@@ -77,7 +77,7 @@ func (c *Coordinator) Leases(ctx context.Context, filter lease.Filter) (lease.Le
 	}
 	page := lease.LeasePage{Leases: []lease.Info{}}
 	err = c.view(ctx, func(s *state.State) error {
-		size, now := filter.PageSize(), c.engine.Clock().Now()
+		size, now := state.PageSize(filter), c.engine.Clock().Now()
 		found := s.List(c.caller, filter, after, size+1)
 		if len(found) > size {
 			found = found[:size]

@@ -56,11 +56,6 @@ type Cause struct {
 	At      time.Time `json:"at,omitzero"`
 }
 
-// Repeats reports whether c is the same cause as other, whoever reports it and when.
-func (c Cause) Repeats(other Cause) bool {
-	return c.Reason == other.Reason && c.Subject == other.Subject && (c.Subject != "" || c.Note == other.Note)
-}
-
 // Status is what one freeze key says.
 type Status struct {
 	Frozen bool `json:"frozen"`
@@ -70,8 +65,6 @@ type Status struct {
 	Revision int64 `json:"revision,omitempty"`
 }
 
-const maxCauses = 32
-
 // Reason returns the reason of the first cause, or "" for an open key.
 func (s Status) Reason() Reason {
 	if !s.Frozen || len(s.Causes) == 0 {
@@ -79,24 +72,3 @@ func (s Status) Reason() Reason {
 	}
 	return s.Causes[0].Reason
 }
-
-// Shows reports whether the key is frozen for this cause. A freeze counts once a read shows it.
-func (s Status) Shows(cause Cause) bool {
-	return s.Frozen && slices.ContainsFunc(s.Causes, cause.Repeats)
-}
-
-// With returns the value that freezes the key for one more cause.
-func (s Status) With(cause Cause) Status {
-	causes := append(slices.Clone(s.Causes), cause)
-	if len(causes) > maxCauses {
-		// Only its cause tells a reconciliation of a restore, and of the workers that it may have forgotten.
-		oldest := 1
-		if causes[1].restores() && !slices.ContainsFunc(causes[2:], Cause.restores) {
-			oldest = 2
-		}
-		causes = slices.Delete(causes, oldest, oldest+1)
-	}
-	return Status{Frozen: true, Causes: causes}
-}
-
-func (c Cause) restores() bool { return c.Reason == Restored }

@@ -44,15 +44,6 @@ func (f Filter) Validate() error {
 	)
 }
 
-// PageSize returns the limit, or its default.
-func (f Filter) PageSize() int { return cmp.Or(f.Limit, DefaultPageSize) }
-
-// Matches reports whether a lease or an event with these facts passes the filter.
-func (f Filter) Matches(pool PoolName, scope Scope, worker WorkerID, state State) bool {
-	return matches(f.Pool, pool) && matches(f.Tenant, scope.Tenant) && matches(f.Workspace, scope.Workspace) &&
-		matches(f.Worker, worker) && matches(f.State, state)
-}
-
 // LeasePage is one page of leases. Next is empty on the last.
 type LeasePage struct {
 	Leases []Info `json:"leases"`

@@ -50,6 +50,8 @@ type PoolInfo struct {
 
 // SlotInfo is one slot that has been used. A slot that another tenant holds shows only that it is closed.
 type SlotInfo struct {
+	_ [0]func() // It may gain a list, so == must not compile.
+
 	Pool       PoolName   `json:"pool"`
 	Slot       int        `json:"slot"`
 	Generation Generation `json:"generation"`
@@ -66,6 +68,8 @@ type SlotInfo struct {
 // QuotaUse is how much of one quota is in use. The fields that are set name the quota; with none
 // set it is the platform's.
 type QuotaUse struct {
+	_ [0]func() // It may gain a list, so == must not compile.
+
 	Tenant    Tenant    `json:"tenant,omitempty"`
 	Workspace Workspace `json:"workspace,omitempty"`
 	Provider  Provider  `json:"provider,omitempty"`

@@ -24,6 +24,8 @@ const (
 
 // RunInfo is what is known of a run. Lease is empty for one that has not been named.
 type RunInfo struct {
+	_ [0]func() // It may gain a list, so == must not compile.
+
 	Pool  PoolName `json:"pool"`
 	Run   RunID    `json:"run"`
 	State RunState `json:"state"`

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -181,7 +182,7 @@ func (r *reconciliation) carried(report Report) []Finding {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(r.previous.Findings), func(f Finding) bool {
-		return !f.done() || f.Kind == FoundUnseen || slices.Contains(r.done, f)
+		return !f.done() || f.Kind == FoundUnseen || slices.ContainsFunc(r.done, func(g Finding) bool { return reflect.DeepEqual(f, g) })
 	})
 }
 

@@ -77,6 +77,8 @@ const (
 
 // Finding is one thing that was uncertain.
 type Finding struct {
+	_ [0]func() // It may gain a list, so == must not compile.
+
 	Kind     FindingKind `json:"kind"`
 	Standing Standing    `json:"standing"`
 	// Subject is the lease, the key, the resource or the place.

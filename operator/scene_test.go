@@ -14,6 +14,7 @@ import (
 	"github.com/leasehold-dev/leasehold/coordinator"
 	"github.com/leasehold-dev/leasehold/freeze"
 	"github.com/leasehold-dev/leasehold/integration"
+	"github.com/leasehold-dev/leasehold/internal/freezekey"
 	"github.com/leasehold-dev/leasehold/internal/keys"
 	"github.com/leasehold-dev/leasehold/lease"
 	"github.com/leasehold-dev/leasehold/operator"
@@ -133,7 +134,7 @@ func (s *scene) staysFrozen(pool lease.PoolName, why string) {
 func (s *scene) open(pool lease.PoolName) bool {
 	_, gate := s.get(keys.Freeze(pool))
 	_, permit := s.get(keys.Permit(pool))
-	return freeze.Gate{Revision: gate, PermitRevision: permit}.Open()
+	return freezekey.Gate{Revision: gate, PermitRevision: permit}.Open()
 }
 
 func (s *scene) get(key keys.Key) (value string, revision int64) {

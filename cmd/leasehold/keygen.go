@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -62,7 +63,7 @@ func makeKey(cmd *cobra.Command, name string, algorithm verify.Algorithm, kmsKey
 	var signer verify.Signer
 	var private verify.PrivateKey
 	var err error
-	if kmsKey == (config.Signer{}) {
+	if reflect.ValueOf(kmsKey).IsZero() {
 		private, err = verify.GenerateKey(algorithm)
 		signer = private
 	} else {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"reflect"
 
 	"github.com/spf13/cobra"
 
@@ -52,7 +53,7 @@ func addApproverFlags(cmd *cobra.Command) approverFlags {
 
 // signer returns nil if no key is named.
 func (f approverFlags) signer(cmd *cobra.Command) (verify.Signer, error) {
-	if *f.key == (config.Signer{}) && !cmd.Flags().Changed("key") {
+	if reflect.ValueOf(*f.key).IsZero() && !cmd.Flags().Changed("key") {
 		return nil, nil
 	}
 	return openSigner(cmd.Context(), *f.key)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/leasehold-dev/leasehold/freeze"
+	"github.com/leasehold-dev/leasehold/internal/freezekey"
 	"github.com/leasehold-dev/leasehold/internal/keys"
 	"github.com/leasehold-dev/leasehold/internal/mirror"
 	"github.com/leasehold-dev/leasehold/internal/record"
@@ -72,7 +73,7 @@ func (c freezePools) Apply(tx *state.Tx) (state.Result, error) {
 		if head, _ := p.Head(); head.Format > record.Format {
 			return state.Result{}, fmt.Errorf("pool %s has format %d, and this release reads format %d", p.Name(), head.Format, record.Format)
 		}
-		if !p.Freeze().Shows(c.cause) && tx.HasRoom() {
+		if !freezekey.Shows(p.Freeze(), c.cause) && tx.HasRoom() {
 			tx.Freeze(tx.Use(p), c.cause)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/leasehold-dev/leasehold/freeze"
 	"github.com/leasehold-dev/leasehold/internal/embedded"
 	"github.com/leasehold-dev/leasehold/internal/etcdconn"
+	"github.com/leasehold-dev/leasehold/internal/freezekey"
 	"github.com/leasehold-dev/leasehold/internal/keys"
 	"github.com/leasehold-dev/leasehold/lease"
 	"github.com/leasehold-dev/leasehold/operator"
@@ -91,7 +92,7 @@ func (s *site) awaitFrozen(pool lease.PoolName, after int64) (revision int64) {
 		require.NoError(c, err)
 		revision = stored.Kvs[0].ModRevision
 		require.Greater(c, revision, after)
-		require.Equal(c, freeze.Restored, freeze.Gate{Value: stored.Kvs[0].Value, Revision: revision}.Status().Reason())
+		require.Equal(c, freeze.Restored, freezekey.Gate{Value: stored.Kvs[0].Value, Revision: revision}.Status().Reason())
 	}, time.Minute, 20*time.Millisecond)
 	return revision
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/leasehold-dev/leasehold/freeze"
+	"github.com/leasehold-dev/leasehold/internal/freezekey"
 	"github.com/leasehold-dev/leasehold/internal/keys"
 	"github.com/leasehold-dev/leasehold/internal/record"
 	"github.com/leasehold-dev/leasehold/internal/state"
@@ -111,7 +111,7 @@ func (c *Committer) freezeByDeleting(ctx context.Context, a *attempt) {
 	ctx, cancel := context.WithTimeout(ctx, store.Timeout(0))
 	defer cancel()
 	for _, pool := range a.plan.Pools {
-		var gate freeze.Gate
+		var gate freezekey.Gate
 		c.mirror.View(func(s *state.State) {
 			if p := s.Pool(pool.Name); p != nil {
 				gate = p.Gate()

@@ -141,7 +141,7 @@ func (r *reader) page(ctx context.Context) (lease.EventPage, error) {
 				continue
 			}
 			event, passes := r.show(commit, at)
-			if scanned++; passes && len(page.Events) == r.filter.PageSize() || scanned > maxScanned {
+			if scanned++; passes && len(page.Events) == state.PageSize(r.filter) || scanned > maxScanned {
 				page.Next = r.after.cursor()
 				return page, nil
 			}
@@ -189,7 +189,7 @@ func (r *reader) latest(ctx context.Context) ([]lease.Event, error) {
 			}
 		}
 	}
-	for scanned := 0; len(events) < r.filter.PageSize() && scanned < maxScanned; {
+	for scanned := 0; len(events) < state.PageSize(r.filter) && scanned < maxScanned; {
 		t, err := r.last(ctx)
 		if err != nil {
 			return nil, err
@@ -200,7 +200,7 @@ func (r *reader) latest(ctx context.Context) ([]lease.Event, error) {
 		commit := &t.buffered[len(t.buffered)-1]
 		for i := range slices.Backward(commit.events) {
 			at := place{commit.revision, t.pool, i}
-			if event, passes := r.show(commit, at); passes && at.compare(r.after) > 0 && len(events) < r.filter.PageSize() {
+			if event, passes := r.show(commit, at); passes && at.compare(r.after) > 0 && len(events) < state.PageSize(r.filter) {
 				events = append(events, event)
 			}
 			newest = slices.MaxFunc([]place{newest, at}, place.compare)

@@ -1,6 +1,9 @@
 package history
 
-import "github.com/leasehold-dev/leasehold/lease"
+import (
+	"github.com/leasehold-dev/leasehold/internal/state"
+	"github.com/leasehold-dev/leasehold/lease"
+)
 
 // show returns an event as the caller may see it, and whether it passes the caller's reach and filter.
 func (r *reader) show(commit *stored, at place) (lease.Event, bool) {
@@ -8,7 +11,7 @@ func (r *reader) show(commit *stored, at place) (lease.Event, bool) {
 	// Whether a pool is open is the business of everyone who may use it.
 	gate := event.Kind == lease.EventFrozen || event.Kind == lease.EventUnfrozen
 	if !r.caller.Reaches(at.pool, event.Scope) && !gate ||
-		!r.filter.Matches(at.pool, event.Scope, event.Worker, event.State) || r.filter.Lease != "" && r.filter.Lease != event.Lease {
+		!state.Matches(r.filter, at.pool, event.Scope, event.Worker, event.State) || r.filter.Lease != "" && r.filter.Lease != event.Lease {
 		return event, false
 	}
 	event.Cursor, event.Revision, event.At, event.Pool = at.cursor(), at.revision, commit.at, at.pool

@@ -8,6 +8,7 @@ import (
 	"github.com/leasehold-dev/leasehold/config"
 	"github.com/leasehold-dev/leasehold/freeze"
 	"github.com/leasehold-dev/leasehold/internal/commit"
+	"github.com/leasehold-dev/leasehold/internal/freezekey"
 	"github.com/leasehold-dev/leasehold/internal/keys"
 	"github.com/leasehold-dev/leasehold/internal/state"
 	"github.com/leasehold-dev/leasehold/internal/store"
@@ -74,7 +75,7 @@ func (s *Scene) Lease(on *Solo, pool lease.PoolName, job string, want lease.Stat
 // Gate returns what a freeze key says in the store.
 func (s *Scene) Gate(pool lease.PoolName) freeze.Status {
 	key := s.Entry(keys.Freeze(pool))
-	return freeze.Gate{Value: key.Value, Revision: key.Revision, PermitRevision: s.Entry(keys.Permit(pool)).Revision}.Status()
+	return freezekey.Gate{Value: key.Value, Revision: key.Revision, PermitRevision: s.Entry(keys.Permit(pool)).Revision}.Status()
 }
 
 // Faulty is a store whose commits and reads by name can be replaced. A nil one is left as it is.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/leasehold-dev/leasehold/freeze"
+	"github.com/leasehold-dev/leasehold/internal/freezekey"
 	"github.com/leasehold-dev/leasehold/internal/keys"
 	"github.com/leasehold-dev/leasehold/lease"
 )
@@ -103,7 +104,7 @@ func (tx *Tx) markFailed(b *Batch, l *Lease, cause freeze.Cause) *Lease {
 // Freeze writes the freeze key for a cause that it does not show yet, which voids any approval.
 // It reports whether it did.
 func (tx *Tx) Freeze(b *Batch, cause freeze.Cause) bool {
-	if b.status.Shows(cause) && !b.byHand {
+	if freezekey.Shows(b.status, cause) && !b.byHand {
 		return false
 	}
 	tx.raiseStake(b, StakeFreeze)
@@ -112,7 +113,7 @@ func (tx *Tx) Freeze(b *Batch, cause freeze.Cause) bool {
 		// A direct write left no event and no time, so the first replica to see it records it.
 		status = tx.addCause(b, freeze.Status{}, status.Causes[0])
 	}
-	if !status.Shows(cause) {
+	if !freezekey.Shows(status, cause) {
 		status = tx.addCause(b, status, cause)
 	}
 	data, _ := json.Marshal(status) // Strings and times always marshal.
@@ -120,7 +121,7 @@ func (tx *Tx) Freeze(b *Batch, cause freeze.Cause) bool {
 	tx.ReadBack(keys.Freeze(b.name))
 	b.plan.Froze = true
 	// The revision of this write is not known yet. Any that differs from the permit's closes the gate.
-	old := b.setGate(freeze.Gate{Value: data, Revision: -1, PermitRevision: b.gate.PermitRevision})
+	old := b.setGate(freezekey.Gate{Value: data, Revision: -1, PermitRevision: b.gate.PermitRevision})
 	tx.undo = append(tx.undo, func() { b.setGate(old) })
 	return true
 }
@@ -128,7 +129,7 @@ func (tx *Tx) Freeze(b *Batch, cause freeze.Cause) bool {
 func (tx *Tx) addCause(b *Batch, status freeze.Status, cause freeze.Cause) freeze.Status {
 	cause.By, cause.At = cmp.Or(cause.By, string(tx.in.Replica)), tx.wall
 	tx.Emit(b, lease.Event{Kind: lease.EventFrozen, By: lease.Actor(cause.By), Reason: lease.Reason(cause.Reason), Note: cause.Note})
-	return status.With(cause)
+	return freezekey.With(status, cause)
 }
 
 // contain freezes pools that have drifted, and records freezes that were made by hand.
@@ -141,7 +142,7 @@ func (tx *Tx) contain() {
 		if !p.Drifted() {
 			cause = p.status.Causes[0]
 		}
-		if (p.byHand || !p.status.Shows(cause)) && tx.HasRoom() {
+		if (p.byHand || !freezekey.Shows(p.status, cause)) && tx.HasRoom() {
 			tx.Freeze(tx.Use(p), cause)
 		}
 	}

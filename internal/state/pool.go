@@ -8,6 +8,7 @@ import (
 
 	"github.com/leasehold-dev/leasehold/config"
 	"github.com/leasehold-dev/leasehold/freeze"
+	"github.com/leasehold-dev/leasehold/internal/freezekey"
 	"github.com/leasehold-dev/leasehold/internal/keys"
 	"github.com/leasehold-dev/leasehold/internal/record"
 	"github.com/leasehold-dev/leasehold/internal/schedule"
@@ -22,7 +23,7 @@ type Pool struct {
 	config       *config.Pool
 	head         record.Head
 	headRevision int64
-	gate         freeze.Gate
+	gate         freezekey.Gate
 	status       freeze.Status
 	byHand       bool
 
@@ -94,7 +95,7 @@ func (p *Pool) Config() *config.Pool { return p.config }
 func (p *Pool) Head() (record.Head, int64) { return p.head, p.headRevision }
 
 // Gate returns the pool's own freeze key and permit.
-func (p *Pool) Gate() freeze.Gate { return p.gate }
+func (p *Pool) Gate() freezekey.Gate { return p.gate }
 
 // Freeze returns what the pool's own freeze key says.
 func (p *Pool) Freeze() freeze.Status { return p.status }
@@ -162,7 +163,7 @@ func (p *Pool) freeSlot() (int, lease.Generation) {
 
 // Each setter keeps the indexes and the scheduler in step, takes nil to remove, and returns what it replaced.
 
-func (p *Pool) setGate(gate freeze.Gate) freeze.Gate {
+func (p *Pool) setGate(gate freezekey.Gate) freezekey.Gate {
 	old := p.gate
 	p.gate, p.status, p.byHand = gate, gate.Status(), gate.ByHand()
 	p.publish()

@@ -102,7 +102,7 @@ func (p Place) compare(other Place) int {
 func (l *Lease) Place() Place { return Place{l.Arrival, l.ID()} }
 
 func (l *Lease) passes(caller lease.Caller, filter lease.Filter) bool {
-	return caller.Reaches(l.demand.Pool, l.Scope) && filter.Matches(l.demand.Pool, l.Scope, l.Worker, l.State)
+	return caller.Reaches(l.demand.Pool, l.Scope) && Matches(filter, l.demand.Pool, l.Scope, l.Worker, l.State)
 }
 
 // List returns the first live leases after a place, at most limit of them.
@@ -140,7 +140,7 @@ func (s *State) Snapshot(caller lease.Caller, filter lease.Filter, now time.Time
 		Pools: []lease.PoolInfo{}, Quotas: []lease.QuotaUse{}, Slots: []lease.SlotInfo{}, Workers: []lease.WorkerInfo{},
 	}}
 	pools := s.Visible(caller, filter.Pool)
-	v.Leases = make([]lease.Info, 0, min(countLeases(pools), filter.PageSize()))
+	v.Leases = make([]lease.Info, 0, min(countLeases(pools), PageSize(filter)))
 	for _, p := range pools {
 		v.Pools = append(v.Pools, p.Describe(narrowed))
 		v.addSlots(p)
@@ -170,8 +170,8 @@ type snapshot struct {
 
 // fits reports whether a list of this length may take one more.
 func (v *snapshot) fits(length int) bool {
-	v.Truncated = v.Truncated || length >= v.filter.PageSize()
-	return length < v.filter.PageSize()
+	v.Truncated = v.Truncated || length >= PageSize(v.filter)
+	return length < PageSize(v.filter)
 }
 
 func (v *snapshot) addLease(l *Lease) {
@@ -203,7 +203,7 @@ func (v *snapshot) addWaiters(p *Pool) {
 		return
 	}
 	for demand := range v.state.board.Waiters(p.name, v.caller.Tenant) {
-		if v.addLease(p.leases[demand.ID]); v.Truncated && len(v.Leases) == v.filter.PageSize() {
+		if v.addLease(p.leases[demand.ID]); v.Truncated && len(v.Leases) == PageSize(v.filter) {
 			return
 		}
 	}

@@ -1,4 +1,4 @@
-package freeze_test
+package freezekey
 
 import (
 	"encoding/json"
@@ -14,8 +14,8 @@ import (
 
 func TestOnlyMatchingRevisionsOpenAGate(t *testing.T) {
 	open := []byte(`{"frozen":false}`)
-	assert.Equal(t, freeze.Status{Revision: 5}, freeze.Gate{Value: []byte(`{"frozen":true}`), Revision: 5, PermitRevision: 5}.Status())
-	for note, gate := range map[string]freeze.Gate{
+	assert.Equal(t, freeze.Status{Revision: 5}, Gate{Value: []byte(`{"frozen":true}`), Revision: 5, PermitRevision: 5}.Status())
+	for note, gate := range map[string]Gate{
 		"key was set to":        {Value: open, Revision: 6, PermitRevision: 5},
 		"key was deleted":       {PermitRevision: 5},
 		"freeze key was":        {},
@@ -41,7 +41,7 @@ func TestAValueWrittenByHandGivesAListedReasonAndAShortNote(t *testing.T) {
 		`{"reason":"it is broken"}`: freeze.Operator,
 		`{"frozen":true,"causes":[{"reason":"it is broken"}]}`: freeze.Operator,
 	} {
-		status := freeze.Gate{Value: []byte(value), Revision: 6, PermitRevision: 5}.Status()
+		status := Gate{Value: []byte(value), Revision: 6, PermitRevision: 5}.Status()
 		require.Equal(t, want, status.Reason(), "%.64q", value)
 		assert.Less(t, len(status.Causes[0].Note), 300)
 		assert.NotContains(t, status.Causes[0].Note, "\x1b")
@@ -50,16 +50,16 @@ func TestAValueWrittenByHandGivesAListedReasonAndAShortNote(t *testing.T) {
 
 func TestALongListKeepsItsFirstAndLatestCausesAndReadsBack(t *testing.T) {
 	first := freeze.Cause{Reason: freeze.ReceiptInvalid, Subject: "first"}
-	status := freeze.Status{}.With(first)
+	status := With(freeze.Status{}, first)
 	for i := range 100 {
 		cause := freeze.Cause{Reason: freeze.OrphanFound, Subject: fmt.Sprint(i)}
-		require.False(t, status.Shows(cause))
-		value, err := json.Marshal(status.With(cause))
+		require.False(t, Shows(status, cause))
+		value, err := json.Marshal(With(status, cause))
 		require.NoError(t, err)
-		gate := freeze.Gate{Value: value, Revision: 6, PermitRevision: 5}
+		gate := Gate{Value: value, Revision: 6, PermitRevision: 5}
 		require.False(t, gate.ByHand())
 		status = gate.Status()
-		require.True(t, status.Shows(cause))
+		require.True(t, Shows(status, cause))
 	}
 	assert.Equal(t, first, status.Causes[0])
 	assert.Len(t, status.Causes, 32)
@@ -67,8 +67,8 @@ func TestALongListKeepsItsFirstAndLatestCausesAndReadsBack(t *testing.T) {
 
 func TestACauseIsToldByItsSubjectOrElseByItsNote(t *testing.T) {
 	byHand, ofLease := freeze.Cause{Reason: freeze.Operator, Note: "a"}, freeze.Cause{Reason: freeze.Operator, Subject: "x", Note: "a"}
-	assert.True(t, byHand.Repeats(freeze.Cause{Reason: freeze.Operator, Note: "a", By: "another"}))
-	assert.False(t, byHand.Repeats(freeze.Cause{Reason: freeze.Operator, Note: "b"}))
-	assert.True(t, ofLease.Repeats(freeze.Cause{Reason: freeze.Operator, Subject: "x", Note: "b"}))
-	assert.False(t, ofLease.Repeats(freeze.Cause{Reason: freeze.Restored, Subject: "x", Note: "a"}))
+	assert.True(t, same(byHand, freeze.Cause{Reason: freeze.Operator, Note: "a", By: "another"}))
+	assert.False(t, same(byHand, freeze.Cause{Reason: freeze.Operator, Note: "b"}))
+	assert.True(t, same(ofLease, freeze.Cause{Reason: freeze.Operator, Subject: "x", Note: "b"}))
+	assert.False(t, same(ofLease, freeze.Cause{Reason: freeze.Restored, Subject: "x", Note: "a"}))
 }

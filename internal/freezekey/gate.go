@@ -1,10 +1,13 @@
-package freeze
+// Package freezekey reads and writes the value of a freeze key. Package freeze says when one is open.
+package freezekey
 
 import (
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/leasehold-dev/leasehold/freeze"
 )
 
 // Gate is a freeze key and its permit, as read from etcd. A missing key has revision 0.
@@ -18,15 +21,15 @@ type Gate struct {
 func (g Gate) Open() bool { return g.Revision != 0 && g.Revision == g.PermitRevision }
 
 // Status reads the gate. Whatever was written to the key by hand counts as an operator's freeze.
-func (g Gate) Status() Status {
+func (g Gate) Status() freeze.Status {
 	if g.Open() {
-		return Status{Revision: g.Revision}
+		return freeze.Status{Revision: g.Revision}
 	}
 	causes, ok := g.recorded()
 	if !ok {
-		causes = []Cause{g.causeByHand()}
+		causes = []freeze.Cause{g.causeByHand()}
 	}
-	return Status{Frozen: true, Causes: causes, Revision: g.Revision}
+	return freeze.Status{Frozen: true, Causes: causes, Revision: g.Revision}
 }
 
 // ByHand reports whether the gate was closed by a direct write, which left no cause and no event.
@@ -38,16 +41,16 @@ func (g Gate) ByHand() bool {
 	return !ok
 }
 
-func (g Gate) recorded() ([]Cause, bool) {
-	var stored Status
+func (g Gate) recorded() ([]freeze.Cause, bool) {
+	var stored freeze.Status
 	if json.Unmarshal(g.Value, &stored) != nil || !stored.Frozen || len(stored.Causes) == 0 || len(stored.Causes) > maxCauses {
 		return nil, false
 	}
-	return stored.Causes, !slices.ContainsFunc(stored.Causes, func(c Cause) bool { return !c.Reason.Valid() })
+	return stored.Causes, !slices.ContainsFunc(stored.Causes, func(c freeze.Cause) bool { return !c.Reason.Valid() })
 }
 
-func (g Gate) causeByHand() Cause {
-	cause := Cause{Reason: Operator, By: "a direct write to etcd"}
+func (g Gate) causeByHand() freeze.Cause {
+	cause := freeze.Cause{Reason: freeze.Operator, By: "a direct write to etcd"}
 	switch {
 	case g.Revision == 0:
 		cause.Note = "the freeze key was deleted"
@@ -55,9 +58,9 @@ func (g Gate) causeByHand() Cause {
 		cause.Note = "the permit was changed or deleted"
 	default:
 		cause.Note = fmt.Sprintf("the freeze key was set to %.200q", strings.TrimSpace(string(g.Value)))
-		named := Cause{Reason: Reason(g.Value)}
+		named := freeze.Cause{Reason: freeze.Reason(g.Value)}
 		_ = json.Unmarshal(g.Value, &named) // Text that is not JSON may be a bare reason.
-		if reason, err := ParseReason(string(named.Reason)); err == nil {
+		if reason, err := freeze.ParseReason(string(named.Reason)); err == nil {
 			cause.Reason = reason
 		}
 	}
