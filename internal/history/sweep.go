@@ -7,9 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/leasehold-dev/leasehold/internal/keys"
 	"github.com/leasehold-dev/leasehold/internal/state"
-	"github.com/leasehold-dev/leasehold/internal/store"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -18,8 +16,6 @@ const (
 	skew = time.Hour
 	// marks is how many times in a window a replica notes how far a pool's events have come.
 	marks = 16
-	// sweepWrites keeps one Txn from holding up the commits.
-	sweepWrites = 512
 )
 
 // sweeper deletes one pool's oldest commits. A commit is old once this replica has itself seen a
@@ -109,64 +105,11 @@ func (s *sweeper) sweep(ctx context.Context, now time.Time, window time.Duration
 		if young := slices.IndexFunc(commits, func(c stored) bool { return !old(c.number, c.at) }); young >= 0 {
 			s.first, s.firstAt, commits = commits[young].number, commits[young].at, commits[:young]
 		}
-		if err := s.delete(ctx, commits); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// delete guards each Txn by its first commit. Otherwise a replica that paused could delete the
-// replay record of a later lease for the same job.
-func (s *sweeper) delete(ctx context.Context, commits []stored) error {
-	for len(commits) > 0 {
-		txn := store.Txn{Guards: []store.Guard{{Key: commits[0].key, Revision: commits[0].revision}}}
-		for len(commits) > 0 && len(txn.Writes) < sweepWrites {
-			doomed, err := s.belongings(ctx, commits[0])
-			if err != nil {
-				return err
-			}
-			for _, key := range doomed {
-				txn.Writes = append(txn.Writes, store.Write{Key: key})
-			}
-			commits = commits[1:]
-		}
-		bounded, cancel := context.WithTimeout(ctx, store.Timeout(4))
-		reply, err := s.engine.Store().Commit(bounded, txn)
-		cancel()
-		if err != nil || !reply.Succeeded {
-			// Another replica is ahead. The next pass finds out how far.
+		if done, err := s.delete(ctx, commits); !done {
+			// Unless etcd failed, another writer came first. The next pass finds out what is left.
 			s.first, s.firstAt, s.end = 0, time.Time{}, 0
 			return err
 		}
 	}
 	return nil
-}
-
-// belongings returns a commit's key, and the keys that it was the last to have a use for.
-func (s *sweeper) belongings(ctx context.Context, commit stored) ([]keys.Key, error) {
-	doomed, runs := []keys.Key{commit.key}, []keys.Key(nil)
-	for _, event := range commit.events {
-		if event.State == lease.StateEnded {
-			doomed = append(doomed, keys.Ended(s.pool, event.Lease))
-		}
-		if event.Kind.EndsHold() {
-			doomed = append(doomed, keys.Replays(s.pool, event.Scope, event.Plan, event.Job, event.Attempt)...)
-		}
-		if event.Run != "" {
-			runs = append(runs, keys.Run(s.pool, event.Run))
-		}
-	}
-	for wanted := range slices.Chunk(runs, store.MaxReads) {
-		reply, err := s.engine.Get(ctx, wanted...)
-		if err != nil {
-			return nil, err
-		}
-		for _, run := range reply.Entries {
-			if run.Exists() && run.Revision <= commit.revision {
-				doomed = append(doomed, run.Key)
-			}
-		}
-	}
-	return doomed, nil
 }
