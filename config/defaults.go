@@ -17,6 +17,7 @@ func Default() Config {
 // WithDefaults returns a copy that shares no memory with c, and has every default filled in.
 // The exception is a provisioner's Dir, whose default depends on the machine that runs it.
 func (c Config) WithDefaults() Config {
+	// Stored digests cover what is filled in here. A field added later gets its default where it is used.
 	c.Mode = cmp.Or(c.Mode, Local)
 	c.Platform = cmp.Or(c.Platform, lease.LocalPlatform)
 	fill(&c.Retention, 168*time.Hour)

@@ -23,7 +23,7 @@ const (
 	manualFile = "../docs/reference/config.md"
 )
 
-var update = flag.Bool("update", false, "write "+schemaFile+" from the types")
+var update = flag.Bool("update", false, "write "+schemaFile+" from the types, unless the change is incompatible")
 
 type schema map[string]any
 
@@ -79,11 +79,13 @@ func TestSchemaFollowsTheTypes(t *testing.T) {
 	root["$schema"], root["title"] = "https://json-schema.org/draft/2020-12/schema", "Leasehold config"
 	want, err := json.MarshalIndent(root, "", "  ")
 	require.NoError(t, err)
-	if *update {
-		require.NoError(t, os.WriteFile(schemaFile, append(want, '\n'), 0o600))
-	}
 	stored, err := os.ReadFile(schemaFile)
 	require.NoError(t, err)
+	require.Empty(t, incompatibilities(t, stored, want), "INCOMPATIBLE: this change breaks config files")
+	if *update {
+		require.NoError(t, os.WriteFile(schemaFile, append(want, '\n'), 0o600))
+		return
+	}
 	require.JSONEq(t, string(want), string(stored), "run go test ./config -run Schema -update")
 }
 

@@ -52,7 +52,8 @@ const (
 	PhaseAny         Phase = "ANY"
 )
 
-// Action is what a failure calls for.
+// Action is what a failure calls for, as a sentence. A release may reword it, so compare it only
+// with the constants.
 type Action string
 
 // The actions, one for each phase.

@@ -5,6 +5,7 @@ import (
 )
 
 // The limits on what a caller may send. Past one of them comes a refusal that names it.
+// A release may loosen them.
 const (
 	MaxNameLength  = 128             // characters in the name of a pool, tenant, workspace or worker
 	MaxTextBytes   = 256             // bytes in a job, plan or run

@@ -84,6 +84,18 @@ func TestABrokenFlagIsToldFromANewOne(t *testing.T) {
 	assert.Equal(t, []string{"run --more"}, added)
 }
 
+func TestADroppedChoiceIsToldFromANewOne(t *testing.T) {
+	tree := func(choices ...string) map[string]string {
+		root, cmd := &cobra.Command{Use: "leasehold"}, &cobra.Command{Use: "run"}
+		addChoiceFlag(cmd, new(""), "pace", "", "", choices)
+		root.AddCommand(cmd)
+		return surface(root)
+	}
+	broken, added := compareSurface(tree("slow", "fast"), tree("slow", "brisk"))
+	assert.Equal(t, []string{"run --pace=fast was removed"}, broken)
+	assert.Equal(t, []string{"run --pace=brisk"}, added)
+}
+
 func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 	for _, cmd := range newRootCommand().Commands() {
 		assert.NotEmpty(t, cmd.Short, cmd.Name())
@@ -100,16 +112,28 @@ func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 	}
 }
 
-// surface maps each command and flag to what a script relies on.
+// surface maps each command, flag and choice to what a script relies on.
 func surface(root *cobra.Command) map[string]string {
 	all := map[string]string{}
 	for _, cmd := range root.Commands() {
 		all[cmd.Name()] = "command"
 		for _, f := range visibleFlags(cmd) {
 			all[cmd.Name()+" --"+f.Name] = fmt.Sprintf("%s %q%s", f.Value.Type(), f.DefValue, labelled(" -", f.Shorthand))
+			if value, ok := f.Value.(interface{ words() []string }); ok {
+				for _, word := range value.words() {
+					all[cmd.Name()+" --"+f.Name+"="+word] = "choice"
+				}
+			}
 		}
 	}
 	return all
+}
+
+func (c choice[T]) words() (words []string) {
+	for _, word := range c.choices {
+		words = append(words, string(word))
+	}
+	return words
 }
 
 func compareSurface(promised, offered map[string]string) (broken, added []string) {

@@ -3,8 +3,10 @@ package api_test
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -16,14 +18,20 @@ import (
 type document struct {
 	Paths      map[string]map[string]*described `json:"paths"`
 	Components struct {
-		Schemas map[string]*schema `json:"schemas"`
+		Schemas         map[string]*schema        `json:"schemas"`
+		Headers         map[string]parameter      `json:"headers"`
+		SecuritySchemes map[string]map[string]any `json:"securitySchemes"`
 	} `json:"components"`
 }
 
 type described struct {
-	Parameters  []parameter         `json:"parameters"`
-	RequestBody *payload            `json:"requestBody"`
-	Responses   map[string]*payload `json:"responses"`
+	ID string `json:"operationId"`
+	// Tags has the grant that the operation needs, and Security each way to show an identity.
+	Tags        []string              `json:"tags"`
+	Security    []map[string][]string `json:"security"`
+	Parameters  []parameter           `json:"parameters"`
+	RequestBody *payload              `json:"requestBody"`
+	Responses   map[string]*payload   `json:"responses"`
 }
 
 type parameter struct {
@@ -34,7 +42,8 @@ type parameter struct {
 }
 
 type payload struct {
-	Required bool `json:"required"`
+	Required bool           `json:"required"`
+	Headers  map[string]any `json:"headers"`
 	Content  map[string]struct {
 		Schema *schema `json:"schema"`
 	} `json:"content"`
@@ -48,6 +57,7 @@ type schema struct {
 	Required   []string           `json:"required,omitempty"`
 	Properties map[string]*schema `json:"properties,omitempty"`
 	Items      *schema            `json:"items,omitempty"`
+	MinLength  int                `json:"minLength,omitempty"`
 }
 
 // comparison collects what would break a program that was written against the older document.
@@ -68,7 +78,33 @@ func incompatibilities(t *testing.T, older, newer []byte) []string {
 			}
 		}
 	}
+	c.components()
 	return c.broken
+}
+
+// components keep their names, which generated clients and /schemas/ use.
+func (c *comparison) components() {
+	was, is := c.older.Components, c.newer.Components
+	for name := range was.Schemas {
+		c.holds(is.Schemas[name] != nil, "schema "+name, "was removed")
+	}
+	for name, header := range was.Headers {
+		c.schema("header "+name, header.Schema, is.Headers[name].Schema, false)
+	}
+	for name, scheme := range was.SecuritySchemes {
+		c.holds(reflect.DeepEqual(scheme, is.SecuritySchemes[name]), "security scheme "+name, "was changed")
+	}
+}
+
+func (c *comparison) access(at string, was, is *described) {
+	c.holds(slices.Equal(was.Tags, is.Tags), at, "needs another grant")
+	if len(is.Security) == 0 || !c.holds(len(was.Security) > 0, at, "newly needs an identity") {
+		return
+	}
+	for _, way := range was.Security {
+		kept := slices.ContainsFunc(is.Security, func(other map[string][]string) bool { return reflect.DeepEqual(way, other) })
+		c.holds(kept, at, fmt.Sprint("no longer takes ", slices.Sorted(maps.Keys(way))))
+	}
 }
 
 func (c *comparison) holds(ok bool, at, otherwise string) bool {
@@ -79,6 +115,8 @@ func (c *comparison) holds(ok bool, at, otherwise string) bool {
 }
 
 func (c *comparison) operation(at string, was, is *described) {
+	c.holds(was.ID == is.ID, at, "has another operationId")
+	c.access(at, was, is)
 	same := func(p parameter) func(parameter) bool {
 		return func(q parameter) bool { return p.Name == q.Name && p.In == q.In }
 	}
@@ -103,6 +141,9 @@ func (c *comparison) payload(at string, was, is *payload, sent bool) {
 	if was == nil || !c.holds(is != nil, at, "was removed") {
 		return
 	}
+	for name := range was.Headers {
+		c.holds(is.Headers[name] != nil, at+" "+name, "was removed")
+	}
 	for mediaType, content := range was.Content {
 		c.schema(at, content.Schema, is.Content[mediaType].Schema, sent)
 	}
@@ -117,10 +158,12 @@ func (d document) resolve(s *schema) *schema {
 
 // schema compares what a program sends, or else what it is sent.
 func (c *comparison) schema(at string, was, is *schema, sent bool) {
-	was, is = c.older.resolve(was), c.newer.resolve(is)
-	if was == nil || !c.holds(is != nil, at, "was removed") {
+	if was == nil || !c.holds(c.newer.resolve(is) != nil, at, "was removed") {
 		return
 	}
+	c.holds(was.Ref == "" || was.Ref == is.Ref, at, "is no longer a "+path.Base(was.Ref))
+	was, is = c.older.resolve(was), c.newer.resolve(is)
+	c.holds(!sent || (was.Enum != nil || is.Enum == nil) && is.MinLength <= was.MinLength, at, "takes fewer values")
 	c.holds(fmt.Sprint(was.Type, was.Format) == fmt.Sprint(is.Type, is.Format), at, "was retyped")
 	for _, value := range was.Enum {
 		c.holds(is.Enum == nil || slices.Contains(is.Enum, value), at+" "+value, "was removed")
@@ -147,22 +190,39 @@ func TestIncompatibleChangesAreToldFromAdditions(t *testing.T) {
 		change(d, d.Components.Schemas["Request"], d.Components.Schemas["Lease"])
 		return incompatibilities(t, stored, []byte(jsonOf(t, d)))
 	}
+	ask := func(d document) *described { return d.Paths["/v1/leases"]["post"] }
 	for want, change := range map[string]func(document, *schema, *schema){
 		"post /v1/freeze was removed":          func(d document, _, _ *schema) { delete(d.Paths, "/v1/freeze") },
-		"post /v1/leases wait was removed":     func(d document, _, _ *schema) { d.Paths["/v1/leases"]["post"].Parameters[1].Name = "hold" },
+		"post /v1/leases wait was removed":     func(d document, _, _ *schema) { ask(d).Parameters[1].Name = "hold" },
 		"get /v1/pools pool is newly required": func(d document, _, _ *schema) { d.Paths["/v1/pools"]["get"].Parameters[0].Required = true },
-		"post /v1/leases 202 was removed":      func(d document, _, _ *schema) { delete(d.Paths["/v1/leases"]["post"].Responses, "202") },
+		"post /v1/leases 202 was removed":      func(d document, _, _ *schema) { delete(ask(d).Responses, "202") },
 
 		"post /v1/leases body units was removed":           func(_ document, request, _ *schema) { delete(request.Properties, "units") },
 		"post /v1/leases body ttl is newly required":       func(_ document, request, _ *schema) { request.Required = append(request.Required, "ttl") },
 		"post /v1/leases body class evidence was removed":  func(_ document, request, _ *schema) { request.Properties["class"].Enum = []string{"a"} },
 		"get /v1/leases 200 leases item fence was retyped": func(_ document, _, answer *schema) { answer.Properties["fence"].Type = "string" },
 		"post /v1/leases 201 id may now be missing":        func(_ document, _, answer *schema) { answer.Required = nil },
+
+		"post /v1/leases body job takes fewer values":     func(_ document, request, _ *schema) { request.Properties["job"].Enum = []string{"a"} },
+		"post /v1/leases Lease-Secret takes fewer values": func(d document, _, _ *schema) { ask(d).Parameters[0].Schema.MinLength++ },
+		"post /v1/leases has another operationId":         func(d document, _, _ *schema) { ask(d).ID = "acquire" },
+		"post /v1/leases needs another grant":             func(d document, _, _ *schema) { ask(d).Tags = []string{"freeze"} },
+		"post /v1/leases no longer takes [certificate]":   func(d document, _, _ *schema) { ask(d).Security = ask(d).Security[:1] },
+		"security scheme token was changed":               func(d document, _, _ *schema) { d.Components.SecuritySchemes["token"]["scheme"] = "basic" },
+		"post /v1/leases 200 Lease-Repeated was removed":  func(d document, _, _ *schema) { ask(d).Responses["200"].Headers = nil },
+		"post /v1/leases default Retry-After was removed": func(d document, _, _ *schema) { ask(d).Responses["default"].Headers = nil },
+		"header Retry-After was retyped":                  func(d document, _, _ *schema) { d.Components.Headers["Retry-After"].Schema.Type = "string" },
+		"schema Request was removed":                      func(d document, _, _ *schema) { delete(d.Components.Schemas, "Request") },
+		"post /v1/leases body is no longer a Request": func(d document, request, _ *schema) {
+			d.Components.Schemas["Ask"], ask(d).RequestBody.Content["application/json"].Schema.Ref = request, "#/components/schemas/Ask"
+		},
 	} {
 		assert.Contains(t, changed(change), want)
 	}
 	assert.Empty(t, changed(func(d document, request, answer *schema) {
 		d.Paths["/v1/new"], request.Properties["new"], answer.Properties["new"] = d.Paths["/v1/freeze"], &schema{}, &schema{}
 		answer.Required = append(answer.Required, "new")
+		ask(d).Security = append(ask(d).Security, map[string][]string{"new": {}})
+		request.Properties["class"].Enum = append(request.Properties["class"].Enum, "new")
 	}))
 }

@@ -19,7 +19,10 @@ import (
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
-const schemaPrefix = "#/components/schemas/"
+const (
+	schemaPrefix = "#/components/schemas/"
+	retryAfter   = "Retry-After"
+)
 
 func newDocument() *huma.OpenAPI {
 	return &huma.OpenAPI{
@@ -29,6 +32,10 @@ func newDocument() *huma.OpenAPI {
 		},
 		Components: &huma.Components{
 			Schemas: huma.NewMapRegistry(schemaPrefix, schemaName),
+			Headers: map[string]*huma.Header{
+				retryAfter:          {Description: "On a 429 or a 503, the seconds to wait before trying again.", Schema: &huma.Schema{Type: huma.TypeInteger}},
+				wire.HeaderRepeated: {Description: "It is true if the call had succeeded before, and is left out otherwise.", Schema: &huma.Schema{Type: huma.TypeBoolean}},
+			},
 			SecuritySchemes: map[string]*huma.SecurityScheme{
 				"token":       {Type: "http", Scheme: "bearer"},
 				"certificate": {Type: "mutualTLS"},
@@ -63,7 +70,7 @@ func (s *Server) describe(op operation, in, out reflect.Type) *huma.Operation {
 		Method: method, Path: pattern, OperationID: op.id, Summary: op.summary, Description: needs(rule), Tags: []string{string(rule.Grant)},
 		Security: []map[string][]string{{"token": {}}, {"certificate": {}}}, Parameters: parametersOf(op, pattern),
 		Responses: map[string]*huma.Response{
-			"default": {Description: "A refusal or a failure", Content: s.content(wire.TypeProblem, reflect.TypeFor[wire.Problem]())},
+			"default": {Description: "A refusal or a failure", Headers: header(retryAfter), Content: s.content(wire.TypeProblem, reflect.TypeFor[wire.Problem]())},
 		},
 	}
 	if in != reflect.TypeFor[none]() {
@@ -76,7 +83,14 @@ func (s *Server) describe(op operation, in, out reflect.Type) *huma.Operation {
 	for status, meaning := range statuses {
 		described.Responses[strconv.Itoa(status)] = &huma.Response{Description: meaning, Content: s.content(wire.TypeJSON, out)}
 	}
+	if method == http.MethodPost && out == reflect.TypeFor[lease.Info]() {
+		described.Responses["200"].Headers = header(wire.HeaderRepeated)
+	}
 	return described
+}
+
+func header(name string) map[string]*huma.Header {
+	return map[string]*huma.Header{name: {Ref: "#/components/headers/" + name}}
 }
 
 func needs(rule access.Rule) string {

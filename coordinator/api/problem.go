@@ -48,7 +48,7 @@ func (x *exchange) refuse(err error) {
 	case http.StatusUnauthorized:
 		x.w.Header().Set("WWW-Authenticate", `Bearer realm="leasehold"`)
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
-		x.w.Header().Set("Retry-After", "1")
+		x.w.Header().Set(retryAfter, "1")
 	}
 	_ = write(x, typeProblem, &problem) // Strings and numbers always marshal.
 }

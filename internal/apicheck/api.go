@@ -38,7 +38,7 @@ func (a *api) addObject(object types.Object) {
 	name, typ := a.name(object), a.text(object.Type())
 	switch object := object.(type) {
 	case *types.Const:
-		a.add("%s const %s = %s", name, typ, object.Val().ExactString())
+		a.add("%s const %s%s", name, typ, promisedValue(name, typ, object.Val().ExactString()))
 	case *types.Var:
 		a.add("%s var %s", name, typ)
 	case *types.Func:
@@ -49,6 +49,20 @@ func (a *api) addObject(object types.Object) {
 			a.add("%s type = %s", name, typ)
 		}
 	}
+}
+
+// promisedValue pins a constant, unless it is a sentence for people or a limit on what users may
+// send, which may be loosened. A limit on what they are sent, such as provision.MaxRunLength, is pinned.
+func promisedValue(name, typ, value string) string {
+	switch {
+	case typ == "lease.Action":
+		return ""
+	case strings.HasPrefix(name, "lease.Max"), strings.HasPrefix(name, "config.Max"):
+		return " >= " + value
+	case strings.HasPrefix(name, "lease.Min"):
+		return " <= " + value
+	}
+	return " = " + value
 }
 
 // text writes a type without the names of its parameters, which callers cannot depend on. It also

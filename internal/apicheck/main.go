@@ -1,12 +1,15 @@
 // Command apicheck reports incompatible changes to the module's Go API. From the root of the checkout:
 //
 //	go run ./internal/apicheck fixtures/go-api.txt          # checks
-//	go run ./internal/apicheck -write fixtures/go-api.txt   # stores today's API as the baseline
+//	go run ./internal/apicheck -write fixtures/go-api.txt   # adds what is new to the baseline
 //
 // The baseline is text, with one promise a line, so that a review can read a change to it. A change
 // is incompatible if it takes a line away. That is a little stricter than the compiler: moving a type
 // behind an alias, for one, changes the lines that mention it. An API that exposes an internal or
 // unexported type is refused.
+//
+// The check also fails on a line that the baseline lacks, and -write refuses an incompatible change.
+// To break a promise on purpose, delete its line by hand.
 package main
 
 import (
@@ -23,7 +26,7 @@ import (
 )
 
 func main() {
-	write := flag.Bool("write", false, "store today's API as the baseline")
+	write := flag.Bool("write", false, "add what is new to the baseline")
 	flag.Parse()
 	if flag.NArg() != 1 {
 		fmt.Fprintln(os.Stderr, "usage: go run ./internal/apicheck [-write] BASELINE")
@@ -40,30 +43,26 @@ func run(path string, write bool) error {
 	if err != nil {
 		return err
 	}
-	if write {
-		return os.WriteFile(path, []byte(strings.Join(now, "\n")+"\n"), 0o644)
-	}
 	stored, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
 	baseline := lines(stored)
-	if len(baseline) == 0 {
-		return fmt.Errorf("%s is empty; store a baseline with -write", path)
+	if gone := broken(baseline, now); len(gone) > 0 {
+		return fmt.Errorf("incompatible change: %s promises these, which are gone or different:\n\t%s", path, strings.Join(gone, "\n\t"))
 	}
-	if broken := without(baseline, now); len(broken) > 0 {
-		return fmt.Errorf("incompatible change: %s promises these, which are gone or different:\n\t%s", path, strings.Join(broken, "\n\t"))
+	if write {
+		return os.WriteFile(path, []byte(strings.Join(now, "\n")+"\n"), 0o644)
 	}
-	fmt.Printf("All %d promises of the Go API are kept; %d more are not in the baseline.\n", len(baseline), len(without(now, baseline)))
+	if added := without(now, baseline); len(added) > 0 {
+		return fmt.Errorf("these break nothing, but %s lacks them; add them with -write:\n\t%s", path, strings.Join(added, "\n\t"))
+	}
+	fmt.Printf("All %d promises of the Go API are kept.\n", len(baseline))
 	return nil
 }
 
 func lines(text []byte) []string {
 	return strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
-}
-
-func without(all, others []string) []string {
-	return slices.DeleteFunc(slices.Clone(all), func(line string) bool { return slices.Contains(others, line) })
 }
 
 // load returns the sorted API of the module in dir, as the compiler sees it.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"os"
 	"strings"
 	"testing"
@@ -11,7 +12,7 @@ import (
 
 const public = `package lib
 import "tiny/internal/hidden"
-const Limit = 2
+const Limit, MaxRun = 2, 64
 var Default Pool
 type Pool struct { Name string ` + "`json:\"name\"`" + `; base }
 type base struct { Slots int }
@@ -24,6 +25,12 @@ func Each(visit func(name string)) {}
 func Max[T any](a T) {}
 `
 
+const limits = `package lease
+type Action string
+const ActionDeny Action = "deny"
+const MaxSlots, MinChars = 10, 32
+`
+
 const hidden = `package hidden
 type Report struct { Count int }
 func Helper() {}
@@ -32,10 +39,12 @@ func Helper() {}
 func TestOnlyIncompatibleChangesFail(t *testing.T) {
 	t.Chdir(t.TempDir())
 	lay := func(from, to string) {
-		require.NoError(t, os.RemoveAll("lib"))
-		require.NoError(t, os.RemoveAll("internal"))
+		for _, dir := range []string{"lib", "lease", "internal"} {
+			require.NoError(t, os.RemoveAll(dir))
+		}
 		require.NoError(t, os.CopyFS(".", fstest.MapFS{
 			"lib/lib.go":                {Data: []byte(strings.Replace(public, from, to, 1))},
+			"lease/lease.go":            {Data: []byte(strings.Replace(limits, from, to, 1))},
 			"internal/hidden/hidden.go": {Data: []byte(strings.Replace(hidden, from, to, 1))},
 		}))
 	}
@@ -43,8 +52,10 @@ func TestOnlyIncompatibleChangesFail(t *testing.T) {
 	lay("", "")
 	require.ErrorIs(t, run("api.txt", false), os.ErrNotExist)
 	require.NoError(t, os.WriteFile("api.txt", nil, 0o600))
-	require.ErrorContains(t, run("api.txt", false), "is empty")
+	require.ErrorContains(t, run("api.txt", false), "api.txt lacks them")
 	require.NoError(t, run("api.txt", true))
+	baseline, err := os.ReadFile("api.txt")
+	require.NoError(t, err)
 
 	for _, c := range []struct{ from, to, broken string }{
 		{"wait bool", "block bool", ""},
@@ -53,7 +64,14 @@ func TestOnlyIncompatibleChangesFail(t *testing.T) {
 		{"(*Pool) Close", "(Pool) Close", ""},
 		{"Read();", "Read(); Write();", ""},
 		{"Helper", "Aide", ""},
-		{"Limit = 2", "Limit = 3", "lib.Limit const untyped int = 2"},
+		{`"deny"`, `"refuse"`, ""},
+		{"10, 32", "100, 8", ""},
+		{"10, 32", "9, 32", "lease.MaxSlots const untyped int >= 10"},
+		{"10, 32", "10, 33", "lease.MinChars const untyped int <= 32"},
+		{"10, 32", "int64(11), 32", "lease.MaxSlots const untyped int >= 10"},
+		{"ActionDeny", "ActionRefuse", "lease.ActionDeny const lease.Action"},
+		{"2, 64", "3, 64", "lib.Limit const untyped int = 2"},
+		{"2, 64", "2, 65", "lib.MaxRun const untyped int = 64"},
 		{"Default Pool", "Default *Pool", "lib.Default var lib.Pool"},
 		{"wait bool", "wait int", "lib.Pool.Open method func(bool) error"},
 		{"(Pool) Open", "(*Pool) Open", "lib.Pool.Open method"},
@@ -67,12 +85,20 @@ func TestOnlyIncompatibleChangesFail(t *testing.T) {
 		{"const Limit", "type Option func(*base); const Limit", "cannot name: lib.base"},
 		{"T any", "T comparable", "lib.Max takes [T any]"},
 	} {
-		require.Contains(t, public+hidden, c.from)
+		require.Contains(t, public+limits+hidden, c.from)
 		lay(c.from, c.to)
-		if err := run("api.txt", false); c.broken == "" {
-			require.NoError(t, err, c.to)
-		} else {
-			require.ErrorContains(t, err, c.broken)
+		require.NoError(t, os.WriteFile("api.txt", baseline, 0o600))
+		checked, written := run("api.txt", false), run("api.txt", true)
+		stored, err := os.ReadFile("api.txt")
+		require.NoError(t, err)
+		if c.broken != "" {
+			require.ErrorContains(t, checked, c.broken)
+			require.ErrorContains(t, written, c.broken)
+			require.Equal(t, baseline, stored)
+			continue
 		}
+		require.NoError(t, written, c.to)
+		require.Equal(t, bytes.Equal(baseline, stored), checked == nil, "only an addition that is not stored fails the check: %s", c.to)
+		require.NoError(t, run("api.txt", false), c.to)
 	}
 }
