@@ -24,7 +24,14 @@ import (
 func behindProxy(t *testing.T, cluster *integration.Cluster, options coordinator.Options) (*coordinator.Coordinator, *integration.Proxy) {
 	t.Helper()
 	proxy := integration.StartProxy(t, cluster.Etcd.Endpoints()[0])
-	return cluster.Open(t, options, proxy.Addr()), proxy
+	c := cluster.Open(t, options, proxy.Addr())
+	// gRPC can carry calls a moment before it reports a connection, and until then a replica probes instead of writing.
+	eventually(t, func(collect *assert.CollectT) {
+		require.True(collect, (*commit.Engine)(c.Ledger()).Store().Connected())
+	})
+	_, err := c.Renew(t.Context(), lease.NewID("p"), lease.NewSecret(), 0)
+	require.ErrorIs(t, err, lease.ErrNotFound, "a call that has passed the commit loop shows that no probe is under way there")
+	return c, proxy
 }
 
 type answer struct {
@@ -84,7 +91,8 @@ func TestAClaimThatCannotBeSettledFreezes(t *testing.T) {
 	cluster := integration.Start(t, of(releasePool("p", 2), releasePool("q", 1)), 1)
 	c, proxy := behindProxy(t, cluster, coordinator.Options{SettleTimeout: 300 * time.Millisecond})
 	proxy.Stall(integration.Both)
-	require.Equal(t, lease.CodeAcquireUnavailable, lease.CodeOf((<-askLater(t, c, "a")).err))
+	got := <-askLater(t, c, "a")
+	require.Equal(t, lease.CodeAcquireUnavailable, lease.CodeOf(got.err), "%v", got.err)
 
 	proxy.Heal()
 	require.Equal(t, freeze.AcquireAmbiguous, awaitPool(t, cluster.Replicas[0], "p", isFrozen).FreezeReason)

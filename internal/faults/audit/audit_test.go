@@ -54,7 +54,10 @@ func record(t *testing.T) history {
 	}
 	first, second := ask("proof", "first"), ask("proof", "second")
 	done(c.Retire(ctx, first.ID, secret, keys.Evidence(t, first)))
-	done(c.Renew(ctx, second.ID, secret, 0))
+	// The offer follows in a commit of its own, and only a renewal after that collects it.
+	for second.State != lease.StateHeld {
+		second = done(c.Renew(ctx, second.ID, secret, time.Second))
+	}
 	done(c.Release(ctx, ask("release", "third").ID, secret, ""))
 	for _, job := range []string{"fourth", "fifth", "sixth"} {
 		ask("release", job)
