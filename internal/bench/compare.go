@@ -35,6 +35,7 @@ func (b *bench) comparisons(keys *signers) []comparison {
 	library := load{slots: slots}.contender("leasehold", clients)
 	replicas := load{slots: slots, replicas: 3}.contender("leasehold, 3 replicas", clients)
 	proof := load{slots: slots, signers: keys}.contender("leasehold, proof pool", clients)
+	again := load{slots: slots}.contender("leasehold, beside counters", clients)
 	counter := textbook{slots: slots, quota: slots}
 	patient := textbook{slots: slots, quota: slots, backoff: true}
 	pair := func(a, b contender) []contender { return []contender{a, b} }
@@ -53,21 +54,38 @@ func (b *bench) comparisons(keys *signers) []comparison {
 		{"proof", "a proof pool with ES256, against a release pool (or the next row)", atLeast(0.5), pair(proof, library), throughput},
 		{"proof-ceiling", "a proof pool, against its signatures alone (or the row before)", atLeast(0.8), pair(proof, keys.ceiling("signatures alone", clients)), throughput},
 		{"renewals", "beside 10,000 holders that renew every 10 s, against none", atLeast(0.75), pair(load{slots: slots, holders: 10_000 / b.shrink}.contender("leasehold, 10,000 holders", clients), library), throughput},
-		// These take longest, and would part the two sides of every ratio after them.
-		{"counter", "256 clients, against the textbook design with a quota counter", atLeast(100), pair(library, counter.contender("textbook with counter", clients)), throughput},
-		{"counter-backoff", "the same, where a loser backs off", target{}, pair(library, patient.contender("textbook, counter, backoff", clients)), throughput},
+		{"counter", "256 clients, against the textbook design with a quota counter", atLeast(100), pair(again, counter.contender("textbook with counter", clients)), throughput},
+		{"counter-backoff", "the same, where a loser backs off", target{}, pair(again, patient.contender("textbook, counter, backoff", clients)), throughput},
 	}
 }
 
-// compare runs each contender once a round, so that a slow minute weighs on both sides of a ratio.
+// compare keeps the rows with a starving contender apart. Their runs are long and mostly idle, and
+// would part the two sides of every other ratio.
 func (b *bench) compare(ctx context.Context) error {
 	keys, err := newSigners()
 	if err != nil {
 		return err
 	}
-	rows := slices.DeleteFunc(b.comparisons(keys), func(c comparison) bool { return !b.wants(c.name) })
+	var quick, slow []comparison
+	for _, row := range b.comparisons(keys) {
+		switch {
+		case !b.wants(row.name):
+		case slices.ContainsFunc(row.of, func(c contender) bool { return c.starves }):
+			slow = append(slow, row)
+		default:
+			quick = append(quick, row)
+		}
+	}
+	if err := b.takeTurns(ctx, quick, b.rounds); err != nil {
+		return err
+	}
+	return b.takeTurns(ctx, slow, min(b.rounds, 3))
+}
+
+// takeTurns runs each contender once a round, so that a slow minute weighs on both sides of a ratio.
+func (b *bench) takeTurns(ctx context.Context, rows []comparison, rounds int) (err error) {
 	figures := make([][]float64, len(rows))
-	for range b.rounds {
+	for range rounds {
 		round := map[string]sample{}
 		for i, row := range rows {
 			samples := make([]sample, len(row.of))

@@ -102,12 +102,18 @@ func (e *etcd) wipe(ctx context.Context) error {
 	return e.compact(ctx)
 }
 
+// tidy compacts and defragments.
+func (e *etcd) tidy(ctx context.Context) error {
+	if err := e.compact(ctx); err != nil {
+		return err
+	}
+	_, err := e.admin.Defragment(ctx, e.endpoint)
+	return err
+}
+
 // inUse returns the bytes of the database that hold live data.
 func (e *etcd) inUse(ctx context.Context) (int64, error) {
-	if err := e.compact(ctx); err != nil {
-		return 0, err
-	}
-	if _, err := e.admin.Defragment(ctx, e.endpoint); err != nil {
+	if err := e.tidy(ctx); err != nil {
 		return 0, err
 	}
 	status, err := e.admin.Status(ctx, e.endpoint)

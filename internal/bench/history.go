@@ -51,9 +51,8 @@ func (b *bench) history(ctx context.Context) (err error) {
 	var ratios, memory []float64
 	for range b.rounds {
 		empty, first := b.measure(ctx, library.contender("leasehold", clients))
-		second := full.etcd.compact(ctx)
-		filled, third := full.measureAsIs(ctx, library.contender("leasehold, a million ended", clients))
-		if err := errors.Join(first, second, third); err != nil {
+		filled, second := full.measureAsIs(ctx, library.contender("leasehold, a million ended", clients))
+		if err := errors.Join(first, second); err != nil {
 			return err
 		}
 		ratios = append(ratios, filled.perSecond/empty.perSecond)
@@ -110,7 +109,12 @@ func (b *bench) fill(ctx context.Context, l load) (err error) {
 	step := max(1_000_000/b.shrink/len(heap), 1)
 	for i := range heap {
 		fmt.Fprintf(b.progress, "ending leases: %d\n", i*step)
-		if err := errors.Join(spread(step, func(i int) error { return once(ctx, i) }), b.etcd.compact(ctx)); err != nil {
+		err := spread(step, func(i int) error { return once(ctx, i) })
+		// This reads the whole store, so it comes only as often as etcd's quota needs.
+		if err == nil && (i == 4 || i == 7) {
+			err = b.etcd.tidy(ctx)
+		}
+		if err != nil {
 			return err
 		}
 		heap[i] = liveMiB()

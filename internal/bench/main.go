@@ -3,7 +3,7 @@
 // It starts that etcd itself, as a process with fsync on and default limits. A cycle is one acquire
 // and one release. Absolute figures depend on the machine, so every target is a ratio within one run.
 //
-//	go run ./internal/bench [-rounds 5] [-time 2s] [-only REGEXP] [-json FILE]
+//	go run ./internal/bench [-rounds 9] [-time 2s] [-only REGEXP] [-json FILE]
 package main
 
 import (
@@ -37,7 +37,7 @@ func main() {
 		os.Exit(runReplica(endpoint))
 	}
 	s := settings{progress: os.Stderr, only: regexp.MustCompile("")}
-	flag.IntVar(&s.rounds, "rounds", 5, "how many times to run each contender")
+	flag.IntVar(&s.rounds, "rounds", 9, "how many times to run each contender; at most 3 for those with a counter")
 	flag.DurationVar(&s.duration, "time", 2*time.Second, "how long each run lasts")
 	flag.IntVar(&s.shrink, "shrink", 1, "divide the sizes of the large workloads by this")
 	flag.StringVar(&s.jsonPath, "json", "", "also write the report to this `file`")
