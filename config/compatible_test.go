@@ -44,6 +44,8 @@ func (r *rules) narrowedBy(is *rules, at string) (broken []string) {
 		return []string{at + " was removed"}
 	case !reflect.DeepEqual([]any{r.Type, r.Pattern, r.Minimum, r.Others}, []any{is.Type, is.Pattern, is.Minimum, is.Others}):
 		return []string{at + " was retyped"}
+	case r.Enum == nil && is.Enum != nil:
+		return []string{at + " takes only listed values"}
 	}
 	for _, value := range r.Enum {
 		if !slices.Contains(is.Enum, value) {
@@ -69,6 +71,7 @@ func TestIncompatibleSchemasAreToldFromAdditions(t *testing.T) {
 		{`"saas"`, `"cloud"`, "config.mode no longer takes saas"},
 		{`"required": []`, `"required": ["rate"]`, "config.identities[].limits.rate is newly required"},
 		{`{64}`, `{32}`, "config.identities[].token_sha256 was retyped"},
+		{`"owner": {`, `"owner": {"enum": ["ops"],`, "config.pools[].owner takes only listed values"},
 		{`"saas"`, `"saas", "cloud"`, ""},
 		{`"owner":`, `"pager": {}, "owner":`, ""},
 	} {
