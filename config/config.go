@@ -146,6 +146,8 @@ type Quota struct {
 	Queued *int `json:"queued,omitempty"`
 	// Rate limits the units that are granted in any window. The zero value is unlimited.
 	Rate Rate `json:"rate,omitzero"`
+	// Budget is for a quota that selects by nothing but tenant, workspace and pools. The zero value is unlimited.
+	Budget Budget `json:"budget,omitzero"`
 	// WhenFull is queue by default.
 	WhenFull WhenFull `json:"when_full,omitempty"`
 	// Weight is a tenant's share of contended capacity: 1 by default, at most 1,000,000.

@@ -36,7 +36,7 @@ func (p Pool) withDefaults() Pool {
 	p.Reopen = cmp.Or(p.Reopen, lease.ReopenProof)
 	fill(&p.TTL, min(30*time.Second, p.LongestTTL().Std()))
 	p.WhenFull = cmp.Or(p.WhenFull, Queue)
-	p.omitTroubleDefaults()
+	p.omitFreezingDefaults()
 	p.Preemption = p.Preemption.withDefaults()
 	p.Placement = cmp.Or(p.Placement, PlaceNone)
 	p.ReceiptKeys, p.WitnessKeys, p.ApproverKeys = clone(p.ReceiptKeys), clone(p.WitnessKeys), clone(p.ApproverKeys)

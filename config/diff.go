@@ -159,12 +159,18 @@ func entryOrZero(list reflect.Value, i int) reflect.Value {
 	return reflect.Zero(list.Type().Elem())
 }
 
+// keysOfBoth returns each key that either map has, once and in order.
+func keysOfBoth[K cmp.Ordered, V any](a, b map[K]V) []K {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
+
+// variableDifferences names the entries that differ, and hides their values, which may be secrets.
 func variableDifferences(at path, before, after map[string]string) []difference {
 	var found []difference
 	shown := map[bool]string{true: hidden, false: unset}
-	names := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
+	for _, name := range keysOfBoth(before, after) {
 		old, had := before[name]
 		now, has := after[name]
 		if had != has || old != now {
@@ -182,9 +188,7 @@ func claimDifferences(at path, before, after Claims) []difference {
 		}
 		return oneLine(fmt.Sprint(values))
 	}
-	names := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
+	for _, name := range keysOfBoth(before, after) {
 		if !slices.Equal(before[name], after[name]) {
 			found = append(found, difference{at.key(printable(string(name))), shown(before[name]), shown(after[name])})
 		}
@@ -199,6 +203,11 @@ func show(at path, v reflect.Value) string {
 		if v.IsZero() && at != "slots" {
 			return unset
 		}
+	case float64:
+		if value == 0 {
+			return unset
+		}
+		return decimal(value)
 	case lease.Digest:
 		if value != "" {
 			return hidden

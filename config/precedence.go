@@ -52,7 +52,7 @@ func (p pattern) narrow(other pattern) pattern {
 	return p
 }
 
-// rivals are quotas that differ only in their patterns. It has their indexes, by their wildcards.
+// rivals has the indexes of quotas that differ only in tenant, workspace and key, grouped by which of those are [Any].
 type rivals map[wildcards][]int
 
 // precedence refuses quotas that cross. declared has the subject of each.
@@ -82,8 +82,10 @@ func (p *problems) precedence(list path, quotas []Quota, declared map[string]pat
 	}
 }
 
-// crossing refuses the first two quotas, one from each of two lists that cross, which no third one settles. Each pair
-// before those has a quota of its own, so the time that it takes grows only with the number of quotas.
+// crossing takes two lists of quotas, such as those like {tenant: acme, key: "*"} and those like {tenant: "*", key: main}.
+// A lease can match one of each, so the config needs a third quota for that pair: {tenant: acme, key: main}. It reports
+// the first pair that has none. Every pair before that has a third quota of its own, so it looks at no more pairs than
+// there are quotas.
 func (p *problems) crossing(list path, quotas []Quota, some, others []int, declared map[string]path) {
 	either := patternOf(quotas[some[0]]).wildcards() | patternOf(quotas[others[0]]).wildcards()
 	overlapping := map[pattern][]int{}

@@ -44,26 +44,13 @@ func samples(tb testing.TB) []string {
 	return files
 }
 
-// requireStorable takes a config through JSON, as storing it does.
-func requireStorable(t *testing.T, c config.Config) {
-	t.Helper()
-	text, err := json.Marshal(c)
-	require.NoError(t, err)
-	var stored config.Config
-	require.NoError(t, json.Unmarshal(text, &stored))
-	require.NoError(t, stored.Validate())
-	require.Equal(t, c, stored.WithDefaults())
-	require.Equal(t, lease.DigestOf(text), stored.Digest())
-	require.Empty(t, config.Diff(c, stored))
-}
-
 func TestSamplesAreValidAndSurviveJSON(t *testing.T) {
 	for _, file := range samples(t) {
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			c, err := config.Read(file)
 			require.NoError(t, err)
 			require.NotEmpty(t, c.Pools)
-			requireStorable(t, c)
+			config.RequireStorable(t, c)
 			text, err := json.MarshalIndent(c, "", "\t")
 			require.NoError(t, err)
 			require.Equal(t, c, mustParse(t, string(text)))
@@ -276,28 +263,4 @@ func TestMessagesQuoteNoSecret(t *testing.T) {
 		require.Error(t, err, text)
 		assert.NotContains(t, strings.ToLower(err.Error()), strings.ToLower(secret[22:30]), text)
 	}
-}
-
-func FuzzParse(f *testing.F) {
-	f.Add(clean)
-	f.Add(`{"pools": [&a {"name": "a", "slots": 1, "reopen": "release"}, {<<: *a, name: b}]} # c`)
-	for _, file := range samples(f) {
-		text, err := os.ReadFile(file)
-		require.NoError(f, err)
-		f.Add(strings.ReplaceAll(string(text), "../keys/", ""))
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		// With no slash, and no escape that makes one, a key's path stays among the sample keys.
-		text = strings.NewReplacer("/", "", `\x`, "", `\u`, "", `\U`, "").Replace(text)
-		c, err := parse(text)
-		if err == nil {
-			requireStorable(t, c)
-			return
-		}
-		var bad *config.Error
-		require.ErrorAs(t, err, &bad)
-		require.NotEmpty(t, bad.Problems)
-		require.Equal(t, len(bad.Problems)-1, strings.Count(err.Error(), "\n"), "each problem is one line")
-		require.NotContains(t, err.Error(), "\x1b")
-	})
 }

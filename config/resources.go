@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 	"time"
 
+	"github.com/leasehold-dev/leasehold/internal/util/environ"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -93,14 +93,14 @@ func (p *problems) resourceData(at path, data lease.ResourceData) {
 	variables, size := map[string]string{}, 0
 	for _, key := range slices.Sorted(maps.Keys(data)) {
 		size += len(key) + len(data[key])
-		first, taken := variables[lease.EnvName(key)]
+		first, taken := variables[environ.Name(key)]
 		switch {
 		case lease.CheckName("", key) != nil:
 			p.add(at, "has the key %s, which is not a name of up to %d of A-Za-z0-9._-", printable(key), lease.MaxNameLength)
 		case taken:
-			p.add(at, "has the keys %s and %s, which would both be LEASEHOLD_RESOURCE_%s", first, key, lease.EnvName(key))
+			p.add(at, "has the keys %s and %s, which would both be LEASEHOLD_RESOURCE_%s", first, key, environ.Name(key))
 		}
-		variables[lease.EnvName(key)] = key
+		variables[environ.Name(key)] = key
 		p.systemText(at.key(printable(key)), data[key])
 	}
 	if size > maxDataBytes {
@@ -123,43 +123,4 @@ func (p *problems) clean(at path, pool Pool) {
 	p.command(at.key("command"), c.Command)
 	p.interval(at.key("timeout"), c.Timeout)
 	p.number(at.key("tries"), c.Tries, 1, maxCount)
-}
-
-// maxResourceDifferences bounds the lines that one list of resources adds to a diff.
-const maxResourceDifferences = 50
-
-// resourceDifferences matches resources by name. It hides their data.
-func resourceDifferences(at path, before, after []lease.Resource) []difference {
-	var found []difference
-	describe := func(r lease.Resource) string { return oneLine("{" + r.Labels.String() + "}") }
-	places := map[lease.ResourceName]int{}
-	for i, r := range before {
-		places[r.Name] = i
-	}
-	var order []int
-	for _, r := range after {
-		at := at.key(printable(string(r.Name)))
-		place, existed := places[r.Name]
-		if !existed {
-			found = append(found, difference{at, unset, describe(r)})
-			continue
-		}
-		if !maps.Equal(before[place].Labels, r.Labels) {
-			found = append(found, difference{at.key("labels"), describe(before[place]), describe(r)})
-		}
-		found = append(found, variableDifferences(at.key("data"), before[place].Data, r.Data)...)
-		order = append(order, place)
-		delete(places, r.Name)
-	}
-	for _, place := range slices.Sorted(maps.Values(places)) {
-		found = append(found, difference{at.key(printable(string(before[place].Name))), describe(before[place]), unset})
-	}
-	if !slices.IsSorted(order) {
-		found = append(found, difference{at, "(one order)", "(another)"})
-	}
-	if len(found) > maxResourceDifferences {
-		rest := fmt.Sprintf("%d, with %d more changes", len(after), len(found)-maxResourceDifferences)
-		found = append(found[:maxResourceDifferences], difference{at, fmt.Sprint(len(before)), rest})
-	}
-	return found
 }

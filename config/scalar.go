@@ -40,13 +40,18 @@ func (d *decoder) scalar(at path, text string, into reflect.Value) {
 		before := len(d.problems)
 		*target = d.integer(at, trimmed)
 		d.refuseZero(at, *target == 0 && len(d.problems) == before)
+	case *float64:
+		before := len(d.problems)
+		*target = d.fraction(at, trimmed)
+		d.refuseZero(at, *target == 0 && len(d.problems) == before)
 	case *lease.Duration:
 		*target = d.parseDuration(at, trimmed)
 	case **lease.Duration:
 		*target = new(d.parseDuration(at, trimmed))
 	case *verify.PublicKey:
 		*target = d.publicKey(at, trimmed)
-	case *Mode, *WhenFull, *OnFailure, *WhenFrozen, *Placement, *Victims, *ProvisionerType, *Grant, *lease.Class, *lease.Reopen, *lease.Digest:
+	case *Mode, *WhenFull, *OnFailure, *WhenFrozen, *Placement, *Victims, *ProvisionerType, *Grant, *lease.Class, *lease.Reopen, *lease.Digest,
+		*lease.BudgetPeriod:
 		into.SetString(strings.ToLower(trimmed))
 	default:
 		into.SetString(trimmed)
@@ -61,7 +66,7 @@ func (d *decoder) refuseZero(at path, zero bool) {
 	isKey := func(key string) bool { return strings.HasSuffix(string(at), key) }
 	switch {
 	case !zero || slices.ContainsFunc(mayBeZero, isKey):
-	case isKey(".rate.units"):
+	case isKey(".rate.units"), isKey(".budget.unit_hours"):
 		d.add(at, "cannot be 0: to let nothing start, set active to 0")
 	default:
 		d.add(at, "cannot be 0: leave the key out to get the default")
@@ -95,6 +100,26 @@ func (d *decoder) integer(at path, text string) int {
 	}
 	return 0
 }
+
+// fraction reads a number that need not be whole.
+func (d *decoder) fraction(at path, text string) float64 {
+	number, err := strconv.ParseFloat(strings.ReplaceAll(text, "_", ""), 64)
+	switch {
+	case maybeOctal.MatchString(text):
+		d.add(at, "%.64q could be octal or decimal: write it without the leading 0", text)
+	// A config that is printed never has a fraction that ends in 0, so it can be read back.
+	case maybeThousands.MatchString(text) && (err != nil || strings.HasSuffix(text, "0")):
+		d.add(at, "%.64q could be a fraction or thousands: write only digits, or leave out the last 0", text)
+	case err != nil || math.IsNaN(number) || math.IsInf(number, 0):
+		d.add(at, "%.64q is not a number", text)
+	default:
+		return number
+	}
+	return 0
+}
+
+// decimal writes a number without an exponent.
+func decimal(number float64) string { return strconv.FormatFloat(number, 'f', -1, 64) }
 
 func (d *decoder) parseDuration(at path, text string) (parsed lease.Duration) {
 	if err := parsed.UnmarshalText([]byte(text)); err != nil {

@@ -47,6 +47,10 @@ func schemaOf(t reflect.Type) schema {
 		return schema{"enum": Grants()}
 	case lease.Class:
 		return schema{"enum": lease.Classes()}
+	case lease.BudgetPeriod:
+		return schema{"enum": lease.BudgetPeriods()}
+	case float64:
+		return schema{"type": "number", "minimum": 0}
 	case lease.Reopen:
 		return schema{"enum": reopens()}
 	case lease.Duration, *lease.Duration:

@@ -58,6 +58,7 @@ func (p *problems) quotaLimits(at path, q Quota) {
 		p.number(at.key("queued"), *q.Queued, 0, maxCount)
 	}
 	p.rate(at.key("rate"), q.Rate)
+	p.budget(at.key("budget"), q)
 	checkChoice(p, at.key("when_full"), q.WhenFull, q.WhenFull.choices())
 	if q.ofTenant() {
 		p.number(at.key("weight"), q.Weight, 1, maxWeight)
@@ -174,7 +175,7 @@ func (p *problems) signOff(at path, s SignOff) {
 	if s == (SignOff{}) {
 		return
 	}
-	p.refusal(at.key("by"), lease.CheckText(string(at.key("by")), s.By))
+	checkText(p, at.key("by"), s.By)
 	if _, err := time.Parse(time.DateOnly, s.Date); err != nil {
 		p.add(at.key("date"), "%.64q is not a day in the form %s", s.Date, time.DateOnly)
 	}

@@ -24,7 +24,7 @@ func (p *problems) pools(list path, pools []Pool) map[lease.PoolName]path {
 		p.pool(at, pool)
 		p.resources(at, pool)
 		p.clean(at.key("clean"), pool)
-		p.trouble(at, pool)
+		p.freezing(at, pool)
 		p.preemption(at.key("preemption"), pool.Preemption)
 		p.keys(at, pool)
 		p.launch(at.key("launch"), pool.Launch)

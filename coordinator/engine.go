@@ -16,6 +16,7 @@ import (
 // engine is what a coordinator needs of its replica: all that reading history does, and the calls below.
 type engine interface {
 	history.Engine
+	history.UsageSource
 	Do(ctx context.Context, command state.Command) (state.Result, error)
 	LeaseChanged(id lease.ID) (changed <-chan struct{}, done func())
 	WorkerChanged(name state.WorkerName) (changed <-chan struct{}, done func())

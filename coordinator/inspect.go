@@ -70,29 +70,19 @@ func (c *Coordinator) Lease(ctx context.Context, id lease.ID) (info lease.Info, 
 	return info, err
 }
 
-// Leases returns a page of live leases in order of arrival, or, if the filter asks for them, of ended
-// ones in the order that they ended. A page of large leases is short, and has a next one.
+// Leases returns a page of the leases that pass a filter, which also says in what order. A page may be short, or
+// empty, and still have a next one.
 func (c *Coordinator) Leases(ctx context.Context, filter lease.Filter) (lease.LeasePage, error) {
 	if err := c.checkFilter(ctx, filter); err != nil {
 		return lease.LeasePage{}, err
 	}
-	if filter.State == lease.StateEnded {
-		page, err := history.New(c.engine).EndedLeases(ctx, c.caller, filter)
-		for i := range page.Leases {
+	page, err := history.New(c.engine).Leases(ctx, c.caller, filter, c.engine.Clock().Now)
+	for i := range page.Leases {
+		if page.Leases[i].State == lease.StateEnded {
 			c.showLiveMembers(&page.Leases[i])
 			page.Leases[i] = view.ShortenMembers(page.Leases[i])
 		}
-		return page, err
 	}
-	after, err := view.ParseCursor(filter.After)
-	if err != nil {
-		return lease.LeasePage{}, err
-	}
-	page := lease.LeasePage{Leases: []lease.Info{}}
-	err = c.readFresh(ctx, func(s *state.State) error {
-		page = view.Leases(s, c.caller, filter, after, c.engine.Clock().Now())
-		return nil
-	})
 	return page, err
 }
 

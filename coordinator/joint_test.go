@@ -138,3 +138,32 @@ func TestAJointWaiterThatGivesUpLeavesEveryLine(t *testing.T) {
 	assert.Zero(t, poolOf(t, c, "a").Queued+poolOf(t, c, "b").Queued)
 	hold(t, c, "a", "both")
 }
+
+// Stopping one lease of a claim stops the others, which the revocation then finds stopped already.
+func TestABulkRevocationCountsJointClaimsAsItsDryRunDoes(t *testing.T) {
+	t.Parallel()
+	tests := map[string]struct {
+		caller     lease.Caller
+		revocation lease.BulkRevocation
+		want       int
+	}{
+		"waiters":             {revocation: lease.BulkRevocation{Tenant: lease.LocalTenant, State: lease.StateQueued}, want: 6},
+		"waiters and holders": {revocation: lease.BulkRevocation{Tenant: lease.LocalTenant}, want: 9},
+		"one pool":            {revocation: lease.BulkRevocation{Pool: "b"}, want: 3},
+		"a confined caller":   {caller: lease.Caller{Pools: []lease.PoolName{"a", "c"}}, revocation: lease.BulkRevocation{Tenant: lease.LocalTenant}, want: 6},
+	}
+	for name, test := range tests {
+		t.Run(name, func(t *testing.T) {
+			_, c, _ := onFakeClock(t, configOf(releasePool("a", 1), releasePool("b", 1), releasePool("c", 1)))
+			for _, job := range []string{"holder", "next", "last"} {
+				_, err := c.Ask(t.Context(), jointRequest(job, "a", "b", "c"), lease.NewSecret(), 0)
+				require.NoError(t, err)
+			}
+			dryRun := test.revocation
+			dryRun.DryRun = true
+			assert.Equal(t, test.want, revokeAll(t, c.As(test.caller), dryRun))
+			assert.Equal(t, test.want, revokeAll(t, c.As(test.caller), test.revocation))
+			assert.Zero(t, revokeAll(t, c.As(test.caller), dryRun))
+		})
+	}
+}

@@ -56,7 +56,7 @@ func (c *Coordinator) RevokeAll(ctx context.Context, revocation lease.BulkRevoca
 	}
 	// The last in line go first, because ending the first can let those behind it through.
 	slices.Reverse(found.Queued)
-	command := state.RevokeMany{State: revocation.State, Notice: found.Notice, Caller: c.caller}
+	command := state.RevokeMany{State: revocation.State, AnyPool: revocation.Pool == "", Notice: found.Notice, Caller: c.caller}
 	waiters, err := c.revokeInPools(ctx, command, found.Queued)
 	if err != nil {
 		return waiters, err

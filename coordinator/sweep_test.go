@@ -2,6 +2,7 @@ package coordinator_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -29,13 +30,14 @@ func keysUnder(t require.TestingT, etcd *clientv3.Client, prefix keys.Key) (name
 	return names
 }
 
-// ageUntilLeft lets days pass until a pool has only some keys left.
+// ageUntilLeft lets days pass until a pool has only some keys left, besides those of its usage.
 func ageUntilLeft(t *testing.T, cluster *integration.Cluster, clock *clockwork.FakeClock, pool lease.PoolName, left ...string) {
 	t.Helper()
 	etcd := cluster.Etcd.Client(t)
 	eventually(t, func(collect *assert.CollectT) {
 		clock.Advance(24 * time.Hour)
-		require.Equal(collect, left, keysUnder(collect, etcd, keys.Pool(pool)))
+		isUsage := func(name string) bool { return strings.HasPrefix(name, "metered/") }
+		require.Equal(collect, left, slices.DeleteFunc(keysUnder(collect, etcd, keys.Pool(pool)), isUsage))
 	})
 }
 

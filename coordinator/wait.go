@@ -100,7 +100,8 @@ func (c *Coordinator) awaitLease(ctx context.Context, id lease.ID, wanted func(*
 }
 
 // readBack reports whether a consistent read of the slot confirms a grant that the mirror shows. No grant is
-// reported without that, and this one may come from another replica's commit. In a release pool the watch will do.
+// reported without that, and this one may come from another replica's commit. In a release pool
+// it is enough that this replica's watch has shown the slot at that revision.
 func (c *Coordinator) readBack(ctx context.Context, info lease.Info) bool {
 	if info.State != lease.StateHeld && info.State != lease.StateOffered {
 		return false

@@ -54,16 +54,21 @@ func (r Reason) AboutOneWorker() bool {
 
 // Cause is one thing that froze a pool.
 type Cause struct {
+	// Reason says what kind of thing went wrong.
 	Reason Reason `json:"reason"`
 	// Subject names what is in doubt, such as a lease or an orphan. It is empty for a freeze by hand.
-	Subject string    `json:"subject,omitempty"`
-	Note    string    `json:"note,omitempty"`
-	By      string    `json:"by,omitempty"`
-	At      time.Time `json:"at,omitzero"`
+	Subject string `json:"subject,omitempty"`
+	// Note is free text for operators.
+	Note string `json:"note,omitempty"`
+	// By is the identity or the replica that froze the pool.
+	By string `json:"by,omitempty"`
+	// At is when this cause was stored.
+	At time.Time `json:"at,omitzero"`
 }
 
 // Status is what one freeze key says.
 type Status struct {
+	// Frozen is set while the freeze is in force.
 	Frozen bool `json:"frozen"`
 	// Causes has the first cause first. Of a long list, the first, the latest and the last restore are kept.
 	Causes []Cause `json:"causes,omitempty"`

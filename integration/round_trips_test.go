@@ -129,6 +129,14 @@ func requestsOfEachTask(t *testing.T, pools int) map[string]int {
 		require.NoError(t, err)
 	}
 	count("a sweep that keeps all", sweep)
+	showUsage := func() {
+		used, err := history.Usage(ctx, engine, lease.Caller{}, lease.UsageQuery{Since: now.Add(-time.Hour)}, time.Now)
+		require.NoError(t, err)
+		require.Len(t, used.Rows, pools)
+	}
+	count("usage from the history", showUsage)
+	count("a roll-up", func() { require.NoError(t, sweeper.RollUp(ctx)) })
+	count("usage from the totals", showUsage)
 	now = now.Add(365 * 24 * time.Hour)
 	count("a sweep that deletes all", sweep)
 	left, err := history.New(engine).Events(ctx, lease.Caller{}, lease.Filter{})
@@ -173,7 +181,7 @@ func TestNoTaskMakesARequestForEachPool(t *testing.T) {
 	for task, requests := range withMany {
 		t.Logf("%s: %d requests with %d pools, and %d with %d", task, withFew[task], few, requests, many)
 		poolsPerRequest := 10
-		if task == "a sweep that deletes all" {
+		if task == "a sweep that deletes all" || task == "a roll-up" {
 			poolsPerRequest = 3 // How many pools share a commit depends on when their commands arrive.
 		}
 		assert.LessOrEqual(t, requests-withFew[task], (many-few)/poolsPerRequest, task)

@@ -13,6 +13,7 @@ type WorkVersion string
 
 // WorkerPage is one page of a pool's workers, in order of id.
 type WorkerPage struct {
+	// Workers has up to 500 of them.
 	Workers []WorkerInfo `json:"workers"`
 	// Next is the id to go on after. It is empty on the last page.
 	Next WorkerID `json:"next,omitempty"`

@@ -7,7 +7,7 @@ type Cause string
 
 // The causes. Only a job with [CauseExited] ran to its own end.
 const (
-	// CauseExited is a job that ended by itself. [Info.ExitStatus] has its status, if the provisioner knows it.
+	// CauseExited is a job that ended by itself. [Ending.ExitStatus] has its status, if the provisioner knows it.
 	CauseExited Cause = "exited"
 	// CauseLaunchRefused is a launch that made no worker.
 	CauseLaunchRefused Cause = "launch_refused"
@@ -41,6 +41,7 @@ var causeMessages = map[Cause]string{
 // Ending is how the job of a launched worker ended. Until it has, it is what went wrong with the last launch, if
 // anything did. All of it is safe to show the lease's tenant.
 type Ending struct {
+	// Cause says how the job of a launched worker ended, or until then why its last launch failed.
 	Cause Cause `json:"cause,omitempty"`
 	// Detail adds the provider's own reason, or the mistake in the request.
 	Detail string `json:"detail,omitempty"`
@@ -59,52 +60,6 @@ func (e Ending) Describe() string {
 	}
 	return text + ": " + e.Detail
 }
-
-// WorkerState is where a lease's worker stands.
-type WorkerState string
-
-// The states of a launched worker.
-const (
-	WorkerPending     WorkerState = "pending"
-	WorkerRunning     WorkerState = "running"
-	WorkerTerminating WorkerState = "terminating"
-	WorkerTerminated  WorkerState = "terminated"
-)
-
-// The states of a registered worker, which the live leases on it show.
-const (
-	// WorkerUp sends heartbeats, whatever its health.
-	WorkerUp WorkerState = "up"
-	// WorkerSilent has sent none for its pool's heartbeat timeout.
-	WorkerSilent WorkerState = "silent"
-	// WorkerRemoved is no longer registered.
-	WorkerRemoved WorkerState = "removed"
-)
-
-// OfRegistered reports whether this is a state of a registered worker.
-func (s WorkerState) OfRegistered() bool {
-	return s == WorkerUp || s == WorkerSilent || s == WorkerRemoved
-}
-
-// WorkerStates lists every state of a worker.
-func WorkerStates() []WorkerState {
-	return []WorkerState{WorkerPending, WorkerRunning, WorkerTerminating, WorkerTerminated, WorkerUp, WorkerSilent, WorkerRemoved}
-}
-
-type (
-	// Provisioner is the name that one of a pool's provisioners has in the config.
-	Provisioner string
-	// InstanceType is a provider's name for the size of a machine.
-	InstanceType string
-	// Market is how a machine is paid for. A provisioner may name others than the constants.
-	Market string
-)
-
-// The usual markets.
-const (
-	MarketOnDemand Market = "on_demand"
-	MarketSpot     Market = "spot"
-)
 
 // Over reports whether nothing more will come of the lease's job: the lease has ended, or it has failed while
 // the worker of a job that had ended was being retired.

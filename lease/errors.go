@@ -53,8 +53,8 @@ type Error struct {
 	// Lease and State name the existing lease of a replay, or the lease that is in the wrong state.
 	Lease ID
 	State State
-	// RetryAfter is set on the refusal of an ask that a quota's rate holds back. It is how long until the rate has
-	// room for the ask, after those that wait for it already.
+	// RetryAfter is set on the refusal of an ask that a quota's rate or budget holds back. It is how long until the rate has
+	// room for the ask, after those that wait for it already, or until the budget's period turns.
 	RetryAfter time.Duration
 	// Cause is the underlying error. It is for logs, and never crosses HTTP.
 	Cause error

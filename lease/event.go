@@ -73,6 +73,12 @@ const (
 	EventRunnerSet EventKind = "runner_set"
 )
 
+// What happens to a budget: 80% of it is spent, or all. Each is stored once for a period and a limit, and belongs to no pool.
+const (
+	EventBudgetNearlySpent EventKind = "budget_nearly_spent"
+	EventBudgetSpent       EventKind = "budget_spent"
+)
+
 // EndsHold reports whether the event ends a lease that had been held.
 func (k EventKind) EndsHold() bool {
 	return k == EventReleased || k == EventRetired || k == EventExpired || k == EventAttested
@@ -85,44 +91,69 @@ type Event struct {
 	// Cursor resumes a list or a stream after this event.
 	Cursor Cursor `json:"cursor,omitempty"`
 	// Revision is the etcd revision of the change. For a claim it is the fence.
-	Revision int64     `json:"revision,omitempty"`
-	At       time.Time `json:"at,omitzero"`
-	Kind     EventKind `json:"kind"`
-	// Pool is empty for what belongs to no one pool.
+	Revision int64 `json:"revision,omitempty"`
+	// At is when the change was made, by the clock of the replica that made it.
+	At time.Time `json:"at,omitzero"`
+	// Kind is what changed.
+	Kind EventKind `json:"kind"`
+	// Pool is where it happened. It is empty for what belongs to no one pool.
 	Pool PoolName `json:"pool,omitempty"`
 	Scope
+	// By is the identity or the replica that made the change.
 	By Actor `json:"by"`
-	// Reason is a [Reason], or for a freeze the freeze's reason. A caller that is confined to a tenant gets no Note,
-	// except that of a stop notice.
+	// Reason says why. For a freeze it is the freeze's reason, and for a change of a worker's health it is the health.
 	Reason Reason `json:"reason,omitempty"`
-	Note   string `json:"note,omitempty"`
+	// Note is free text. A caller that is confined to a tenant gets none, except that of a stop notice.
+	Note string `json:"note,omitempty"`
 
+	// Lease is the one that the event is about, if any.
 	Lease ID `json:"lease,omitempty"`
 	// State is the lease's state after the change.
-	State   State  `json:"state,omitempty"`
-	Job     string `json:"job,omitempty"`
-	Attempt int    `json:"attempt,omitempty"`
-	// Plan is empty for the default plan.
+	State State `json:"state,omitempty"`
+	// Job is the lease's job.
+	Job string `json:"job,omitempty"`
+	// Attempt is which try of its job the lease is.
+	Attempt int `json:"attempt,omitempty"`
+	// Plan is the lease's plan. It is empty for the default plan.
 	Plan string `json:"plan,omitempty"`
-	// Units, Class, Provider, Runtime and Key are what the lease counts against quotas. A store of format 1 leaves them out.
-	Units    int      `json:"units,omitempty"`
-	Class    Class    `json:"class,omitempty"`
+	// Units is what the lease counts against quotas. A store of format 1 leaves it out, as it does Class, Provider, Runtime and
+	// Key.
+	Units int `json:"units,omitempty"`
+	// Class is the lease's kind of workload.
+	Class Class `json:"class,omitempty"`
+	// Provider is the one that the lease counts as.
 	Provider Provider `json:"provider,omitempty"`
-	Runtime  Runtime  `json:"runtime,omitempty"`
-	Key      Key      `json:"key,omitempty"`
+	// Runtime is the one that the lease counts as.
+	Runtime Runtime `json:"runtime,omitempty"`
+	// Key is what the lease is for.
+	Key Key `json:"key,omitempty"`
 
-	Slot       *int         `json:"slot,omitempty"`
-	Generation *Generation  `json:"generation,omitempty"`
-	Resource   ResourceName `json:"resource,omitempty"`
-	Worker     WorkerID     `json:"worker,omitempty"`
-	Run        RunID        `json:"run,omitempty"`
-	// The fields from Provisioner to StartedAt are set when a launched worker starts, and when its lease ends.
-	Provisioner  Provisioner  `json:"provisioner,omitempty"`
+	// Slot is the number of the slot that the event is about.
+	Slot *int `json:"slot,omitempty"`
+	// Generation counts the times that the Slot had reopened.
+	Generation *Generation `json:"generation,omitempty"`
+	// Resource is the one that the slot stands for.
+	Resource ResourceName `json:"resource,omitempty"`
+	// Worker is the lease's worker, or the one that the event is about.
+	Worker WorkerID `json:"worker,omitempty"`
+	// Run is the launch that the event is about.
+	Run RunID `json:"run,omitempty"`
+	// Provisioner launched the worker. Like InstanceType, Market and StartedAt, it is set when a launched worker starts, and
+	// when its lease ends.
+	Provisioner Provisioner `json:"provisioner,omitempty"`
+	// InstanceType is the kind of machine that was launched.
 	InstanceType InstanceType `json:"instance_type,omitempty"`
-	Market       Market       `json:"market,omitempty"`
-	StartedAt    time.Time    `json:"started_at,omitzero"`
+	// Market is how the launched machine was bought.
+	Market Market `json:"market,omitempty"`
+	// StartedAt is when the worker was first seen to have started.
+	StartedAt time.Time `json:"started_at,omitzero"`
 	// Ending is set when a launch fails, and when a launched worker or its lease ends.
 	Ending
 	// Waited is how long an admitted lease had waited. It is 0 for one that was admitted as it asked.
 	Waited Duration `json:"waited,omitempty"`
+
+	// Quota is set on an event about a budget: the selector that it has in the config.
+	Quota *Selector `json:"quota,omitempty"`
+	// Budget is set on an event about a budget, and says how that stood.
+	Budget *BudgetUse `json:"budget,omitempty"`
 }

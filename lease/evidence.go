@@ -18,7 +18,11 @@ const maxTokenBytes = 16 << 10
 
 // Evidence is what reopens a slot of a proof pool: two statements, signed by different keys.
 type Evidence struct {
-	Receipt     Token `json:"receipt"`
+	// Receipt says that the job is over or its launch was rolled back. It is a compact JWS, signed by a receipt key that the
+	// pool pins.
+	Receipt Token `json:"receipt"`
+	// WorkerProof says that the worker and its storage are gone. It is a compact JWS, signed by a witness key that the pool
+	// pins.
 	WorkerProof Token `json:"worker_proof"`
 }
 

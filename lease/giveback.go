@@ -25,3 +25,13 @@ func giveBack(ctx context.Context, desk Desk, info Info, secret Secret, outcome 
 	}
 	return cancelled, err
 }
+
+// leaveLine gives back a lease that its asker no longer waits for. If its members include a proof slot, it may have been
+// granted meanwhile. A release would then leave that slot closed with nobody to retire it, whereas a cancellation is refused.
+func leaveLine(ctx context.Context, desk Desk, info Info, secret Secret) (Info, error) {
+	canceller, canCancel := desk.(Canceller)
+	if canCancel && len(info.MembersToRetire()) > 0 {
+		return canceller.Cancel(ctx, info.ID, secret)
+	}
+	return giveBack(ctx, desk, info, secret, "")
+}

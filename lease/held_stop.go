@@ -60,9 +60,11 @@ type pollPace struct {
 	polls int
 }
 
-// pollForStop asks for a notice without waiting, which an identity's limit on waits does not cover. Its rate does, and
-// the renewals need that more. So the polls slow down when one is refused, and none is sent while a renewal is.
-// It returns when a wait is worth another try, with the pace to go on at if that is refused too.
+// pollForStop is for an identity that has as many requests waiting as it may. It asks for a notice in calls that do not
+// wait, and so do not count against that limit. They do count against the identity's requests a second, which the
+// renewals need more. So it slows down when a poll is refused, and sends none while the renewals are being refused.
+//
+// It returns when a wait is worth another try. The result is the pace to poll at if that wait is refused too.
 func (h *Held) pollForStop(watcher StopWatcher, pace pollPace) pollPace {
 	for answered := 0; answered < pace.polls && sleep.For(h.ctx, pace.pause); {
 		renewalIsLimited := ReasonOf(h.lastRenewalError()) == ReasonRateLimited
@@ -77,7 +79,8 @@ func (h *Held) pollForStop(watcher StopWatcher, pace pollPace) pollPace {
 	return pace
 }
 
-// shorterGrace returns the longest grace that would be news to the holder, or 0 if any would.
+// shorterGrace returns how soon a further notice has to end the grace to tell the holder anything new. It is 0 while the
+// holder has no notice, which to [StopWatcher.AwaitStop] means any notice.
 func (h *Held) shorterGrace() time.Duration {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -27,8 +27,9 @@ func (h *Held) WorkerState() (state WorkerState, changed <-chan struct{}) {
 	return h.info.WorkerState, h.workerChanged
 }
 
-// noteWorkerLocked takes in the worker's state from the answer to a call that was sent while the holder knew an earlier one.
-// If another answer has changed that since, there is no telling which is newer. The next wait finds out at once.
+// noteWorkerLocked records the worker's state from an answer. earlier is the state that the holder knew when it sent that
+// call. Renewals and waits run side by side, so another answer may have changed the state meanwhile. This one is then
+// ignored, because it may be the older of the two. If it was the newer, the next wait returns at once with the same news.
 func (h *Held) noteWorkerLocked(earlier, answered WorkerState) {
 	if h.info.WorkerState != earlier || answered == earlier {
 		return

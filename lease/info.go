@@ -85,45 +85,68 @@ const (
 
 // Info is what may be shown of a lease. It holds no secret.
 type Info struct {
-	ID       ID       `json:"id"`
-	Pool     PoolName `json:"pool"`
-	State    State    `json:"state"`
+	// ID names the lease. It is the pool's name, a hyphen and an opaque part.
+	ID ID `json:"id"`
+	// Pool is the pool that the lease has a slot of, or waits for.
+	Pool PoolName `json:"pool"`
+	// State is where the lease stands. Work may start only in [StateHeld].
+	State State `json:"state"`
+	// Decision is the answer to the ask.
 	Decision Decision `json:"decision"`
-	// Reason is stable, for programs. Message says the same to a person, and is safe to show a tenant.
-	Reason  Reason `json:"reason"`
+	// Reason says why the lease stands where it does. It is stable, for programs.
+	Reason Reason `json:"reason"`
+	// Message says the same as Reason to a person, and is safe to show a tenant.
 	Message string `json:"message"`
 	Scope
-	Plan    string `json:"plan"`
-	Job     string `json:"job"`
-	Attempt int    `json:"attempt"`
-	// Position starts at 1 among the tenant's own waiters in the pool. It is 0 for a lease that is not queued.
+	// Plan is the request's, or else the job, "#" and the attempt.
+	Plan string `json:"plan"`
+	// Job is the caller's name for the work.
+	Job string `json:"job"`
+	// Attempt is which try of the job this is, from 1.
+	Attempt int `json:"attempt"`
+	// Position starts at 1 among the tenant's own waiters in the pool. It is empty for a lease that is not queued.
 	Position int `json:"position,omitempty"`
 	// Quota is the selector of the config's entry that a waiter waits for, if any.
 	Quota *Selector `json:"quota,omitempty"`
 	// RateWait is the least time for which a rate will still hold a waiter back.
 	RateWait Duration `json:"rate_wait,omitempty"`
-	// Slot and Generation are nil until a slot is claimed.
-	Slot       *int        `json:"slot,omitempty"`
+	// Slot is the number of its slot in the pool. It is nil until one is claimed.
+	Slot *int `json:"slot,omitempty"`
+	// Generation counts the times that its slot had reopened before. It is nil until one is claimed.
 	Generation *Generation `json:"generation,omitempty"`
-	Fence      Fence       `json:"fence,omitempty"`
-	TTL        Duration    `json:"ttl"`
+	// Fence is the etcd revision of the claim, so a later claim has a higher one. Pass it to whatever the work writes to, and
+	// have that refuse a lower one than it has seen.
+	Fence Fence `json:"fence,omitempty"`
+	// TTL is how long the lease lasts without a renewal. Count it from when the request was sent.
+	TTL Duration `json:"ttl"`
 	// Reopen says whether the slot is given back by a release or by proof.
 	Reopen Reopen `json:"reopen"`
 	// Provisioned is set when the pool's provisioners hold the lease, so that the asker need not stay.
 	Provisioned bool `json:"provisioned,omitempty"`
 
-	Class     Class        `json:"class"`
-	Units     int          `json:"units"`
-	Priority  int          `json:"priority"`
-	Provider  Provider     `json:"provider,omitempty"`
-	Runtime   Runtime      `json:"runtime,omitempty"`
-	Key       Key          `json:"key,omitempty"`
-	Region    Region       `json:"region,omitempty"`
-	Residency []Region     `json:"residency,omitempty"`
-	Hints     Values       `json:"hints,omitempty"`
-	Secrets   []SecretName `json:"secrets,omitempty"`
-	// Labels and AskedResource are the request's labels and resource.
-	Labels        Labels       `json:"labels,omitempty"`
+	// Class is the kind of workload.
+	Class Class `json:"class"`
+	// Units is what the lease counts against quotas and worker capacity.
+	Units int `json:"units"`
+	// Priority orders a tenant's own waiters, highest first.
+	Priority int `json:"priority"`
+	// Provider is the one that the lease counts as.
+	Provider Provider `json:"provider,omitempty"`
+	// Runtime is the one that the lease counts as.
+	Runtime Runtime `json:"runtime,omitempty"`
+	// Key is what the lease is for, such as a branch.
+	Key Key `json:"key,omitempty"`
+	// Region is the one that the request prefers.
+	Region Region `json:"region,omitempty"`
+	// Residency lists the regions that its worker has to be in.
+	Residency []Region `json:"residency,omitempty"`
+	// Hints are the request's hints, which decide nothing.
+	Hints Values `json:"hints,omitempty"`
+	// Secrets names the tenant's secrets that the provisioner hands to the worker.
+	Secrets []SecretName `json:"secrets,omitempty"`
+	// Labels are those that the request asked for.
+	Labels Labels `json:"labels,omitempty"`
+	// AskedResource is the resource that the request asked for by name.
 	AskedResource ResourceName `json:"asked_resource,omitempty"`
 	// Preemptible says that the request opted in to being evicted.
 	Preemptible bool `json:"preemptible,omitempty"`
@@ -134,15 +157,21 @@ type Info struct {
 	// Resource is the one that the lease has or had, in a pool with resources.
 	Resource *Resource `json:"resource,omitempty"`
 
-	Worker   WorkerID `json:"worker,omitempty"`
-	Run      RunID    `json:"run,omitempty"`
+	// Worker is the registered worker that the lease is placed on, or the one that was launched for it.
+	Worker WorkerID `json:"worker,omitempty"`
+	// Run is the launch that was named last.
+	Run RunID `json:"run,omitempty"`
+	// RunState is what is known of the lease's Run.
 	RunState RunState `json:"run_state,omitempty"`
-	// The fields from WorkerState to Ending are those of a worker that the pool's provisioners launch.
-	// A store of format 1 has only the first two. A live lease on a registered worker has the first.
-	WorkerState  WorkerState  `json:"worker_state,omitempty"`
-	Provisioner  Provisioner  `json:"provisioner,omitempty"`
+	// WorkerState is where a worker stands that the pool's provisioners launch, or the registered worker of a live lease.
+	WorkerState WorkerState `json:"worker_state,omitempty"`
+	// Provisioner is the one that launched the worker.
+	Provisioner Provisioner `json:"provisioner,omitempty"`
+	// InstanceType is the kind of machine that was launched. A store of format 1 has neither this nor Market, StartedAt, Cause,
+	// Detail or ExitStatus.
 	InstanceType InstanceType `json:"instance_type,omitempty"`
-	Market       Market       `json:"market,omitempty"`
+	// Market is how the launched machine was bought.
+	Market Market `json:"market,omitempty"`
 	// StartedAt is when the worker was first seen to have started.
 	StartedAt time.Time `json:"started_at,omitzero"`
 	Ending
@@ -150,7 +179,7 @@ type Info struct {
 	FailedLaunches int `json:"failed_launches"`
 	// LaunchAfter is when the next launch is due.
 	LaunchAfter time.Time `json:"launch_after,omitzero"`
-	// QuarantinedFor is what went wrong, for a lease that has [ReasonQuarantined].
+	// QuarantinedFor is what went wrong, for a lease with the reason [ReasonQuarantined].
 	QuarantinedFor freeze.Reason `json:"quarantined_for,omitempty"`
 	// Volumes names the worker's volumes that are not yet known to be deleted.
 	Volumes []VolumeID `json:"volumes,omitempty"`
@@ -160,7 +189,7 @@ type Info struct {
 	// With has the members of a joint claim, on its first lease. They lack the hints and lists, which are the first's. In a
 	// list of leases they have only their state and slot, and one that has ended has only [ReasonLeaseEnded].
 	With []Info `json:"with,omitempty"`
-	// MemberOf is set on such a member, and names the first lease.
+	// MemberOf is set on a member of a joint claim, and names its first lease.
 	MemberOf ID `json:"member_of,omitempty"`
 	// WaitsFor is the pool of a queued joint claim that Reason is about.
 	WaitsFor PoolName `json:"waits_for,omitempty"`
@@ -170,14 +199,19 @@ type Info struct {
 	Evicting *Eviction `json:"evicting,omitempty"`
 
 	// Holder asked for the lease, or recovered it last.
-	Holder     Actor     `json:"holder,omitempty"`
-	AskedAt    time.Time `json:"asked_at"`
+	Holder Actor `json:"holder,omitempty"`
+	// AskedAt is when the request was stored.
+	AskedAt time.Time `json:"asked_at"`
+	// AdmittedAt is when the lease was first held.
 	AdmittedAt time.Time `json:"admitted_at,omitzero"`
-	EndedAt    time.Time `json:"ended_at,omitzero"`
-	Outcome    Outcome   `json:"outcome,omitempty"`
-	// Evidence and Receipt are what reopened the slot of a retired lease, and the receipt's digest.
+	// EndedAt is when it ended.
+	EndedAt time.Time `json:"ended_at,omitzero"`
+	// Outcome is how the work went, as its holder reported on release.
+	Outcome Outcome `json:"outcome,omitempty"`
+	// Evidence is what reopened the slot of a retired lease.
 	Evidence *Evidence `json:"evidence,omitempty"`
-	Receipt  Digest    `json:"receipt_digest,omitempty"`
+	// Receipt is the SHA-256 of the receipt that retired the lease, in hex.
+	Receipt Digest `json:"receipt_digest,omitempty"`
 
 	// Repeated is set on the answer to a call that had succeeded before, such as a resent ask.
 	Repeated bool `json:"-"`

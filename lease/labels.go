@@ -69,20 +69,3 @@ func (l Labels) Check(field string) error {
 	}
 	return nil
 }
-
-// ParseLabels reads labels that are each written as KEY=VALUE. The error calls them by the given name, such as a flag's.
-func ParseLabels(field string, entries []string) (Labels, error) {
-	labels := Labels{}
-	for _, entry := range entries {
-		key, value, found := strings.Cut(entry, "=")
-		if !found {
-			return nil, Invalid("%s %.64q must be KEY=VALUE", field, entry)
-		}
-		_, repeated := labels[key]
-		if repeated {
-			return nil, Invalid("%s gives %.64q twice", field, key)
-		}
-		labels[key] = value
-	}
-	return labels.Clone(), labels.Check(field)
-}

@@ -21,40 +21,55 @@ const (
 type PoolInfo struct {
 	_ [0]func() // It may gain a list, so == must not compile.
 
-	Name  PoolName `json:"name"`
-	Slots int      `json:"slots"`
+	// Name is the pool's.
+	Name PoolName `json:"name"`
+	// Slots is how many leases it can grant at once.
+	Slots int `json:"slots"`
 	// Held counts the slots that are not open. It can exceed Slots after the pool shrank.
 	Held int `json:"held"`
-	// Queued, Lapsed, Failed and WaitingForCapacity count only the leases that the caller may see.
-	Queued             int `json:"queued"`
-	Lapsed             int `json:"lapsed"`
-	Failed             int `json:"failed"`
+	// Queued counts its waiters. Like Lapsed, Failed and WaitingForCapacity, it counts only the leases that the caller may see.
+	Queued int `json:"queued"`
+	// Lapsed counts the leases whose holders have gone silent.
+	Lapsed int `json:"lapsed"`
+	// Failed counts the leases whose workers' fate is in doubt.
+	Failed int `json:"failed"`
+	// WaitingForCapacity counts the leases that have a slot, and whose launch waits for capacity.
 	WaitingForCapacity int `json:"waiting_for_capacity"`
 	// Quarantined is how many of the failed leases close only their own slots.
 	Quarantined int `json:"quarantined,omitempty"`
-	// Resources is set in a pool that has them in place of slots. Held then includes those that are being cleaned or out of use.
+	// Resources is set in a pool that has them in place of slots. There, Held includes those that are being cleaned or out of
+	// use.
 	Resources *ResourceCounts `json:"resources,omitempty"`
 
-	Frozen       bool          `json:"frozen"`
+	// Frozen is set while the pool grants nothing, by its own freeze or by that of all pools.
+	Frozen bool `json:"frozen"`
+	// FreezeReason is why it is frozen.
 	FreezeReason freeze.Reason `json:"freeze_reason,omitempty"`
-	// Freeze is the pool's own freeze and AllPoolsFreeze the one above it. Each is nil while open.
-	// A tenant is told only reasons and times.
-	Freeze         *freeze.Status `json:"freeze,omitempty"`
+	// Freeze is the pool's own freeze. It is nil while there is none. A tenant is told only reasons and times.
+	Freeze *freeze.Status `json:"freeze,omitempty"`
+	// AllPoolsFreeze is the freeze of all pools. It is nil while there is none.
 	AllPoolsFreeze *freeze.Status `json:"all_pools_freeze,omitempty"`
 	// Truncated names each freeze that shows only its first cause, because a list of pools had no room for more.
 	Truncated []Field `json:"truncated,omitempty"`
 
-	Reopen Reopen   `json:"reopen"`
-	TTL    Duration `json:"ttl"`
-	// MaxTTL is the longest ttl that a request may name. It is zero if the pool's config sets none.
+	// Reopen says whether a slot is given back by a release or by proof.
+	Reopen Reopen `json:"reopen"`
+	// TTL is how long a lease lasts without a renewal, unless its request names another.
+	TTL Duration `json:"ttl"`
+	// MaxTTL is the longest ttl that a request may name. It is empty if the pool's config sets none.
 	MaxTTL Duration `json:"max_ttl,omitempty"`
-	Owner  string   `json:"owner,omitempty"`
-	// Provider and Runtime are what the pool's leases count as, whatever their requests say.
+	// MinRun is how long a lease runs before it may be evicted, in a pool with preemption.
+	MinRun Duration `json:"min_run,omitempty"`
+	// Owner is who answers for the pool, as its config says.
+	Owner string `json:"owner,omitempty"`
+	// Provider is what the pool's leases count as, whatever their requests say.
 	Provider Provider `json:"provider,omitempty"`
-	Runtime  Runtime  `json:"runtime,omitempty"`
-	// Provisioned pools launch their own workers. Placed pools put each lease on a registered worker.
+	// Runtime is what the pool's leases count as, whatever their requests say.
+	Runtime Runtime `json:"runtime,omitempty"`
+	// Provisioned is set if the pool launches its own workers.
 	Provisioned bool `json:"provisioned,omitempty"`
-	Placed      bool `json:"placed,omitempty"`
+	// Placed is set if the pool puts each lease on a registered worker.
+	Placed bool `json:"placed,omitempty"`
 	// NeedsApproval is set when unfreezing takes the signatures of two approvers.
 	NeedsApproval bool `json:"needs_approval,omitempty"`
 }
@@ -63,85 +78,30 @@ type PoolInfo struct {
 type SlotInfo struct {
 	_ [0]func() // It may gain a list, so == must not compile.
 
-	Pool       PoolName   `json:"pool"`
-	Slot       int        `json:"slot"`
+	// Pool is the one that the slot belongs to.
+	Pool PoolName `json:"pool"`
+	// Slot is its number in the pool.
+	Slot int `json:"slot"`
+	// Generation rises each time that the slot reopens.
 	Generation Generation `json:"generation"`
-	Open       bool       `json:"open"`
-	Lease      ID         `json:"lease,omitempty"`
-	State      State      `json:"state,omitempty"`
-	Reason     Reason     `json:"reason,omitempty"`
-	Tenant     Tenant     `json:"tenant,omitempty"`
-	Job        string     `json:"job,omitempty"`
-	Holder     Actor      `json:"holder,omitempty"`
-	Since      time.Time  `json:"since,omitzero"`
-	// Resource is the one that the slot stands for, and ResourceState where that stands.
-	Resource      ResourceName  `json:"resource,omitempty"`
+	// Open is set while the slot can be granted.
+	Open bool `json:"open"`
+	// Lease is the one that has the slot.
+	Lease ID `json:"lease,omitempty"`
+	// State is that of the slot's lease.
+	State State `json:"state,omitempty"`
+	// Reason is that of the slot's lease.
+	Reason Reason `json:"reason,omitempty"`
+	// Tenant is that of the slot's lease.
+	Tenant Tenant `json:"tenant,omitempty"`
+	// Job is that of the slot's lease.
+	Job string `json:"job,omitempty"`
+	// Holder asked for the slot's lease, or recovered it last.
+	Holder Actor `json:"holder,omitempty"`
+	// Since is when the slot's lease was admitted.
+	Since time.Time `json:"since,omitzero"`
+	// Resource is the one that the slot stands for.
+	Resource ResourceName `json:"resource,omitempty"`
+	// ResourceState is where the slot's Resource stands.
 	ResourceState ResourceState `json:"resource_state,omitempty"`
-}
-
-// QuotaUse is how much of one quota is in use. The fields that are set name the quota; with none
-// set it is the platform's.
-type QuotaUse struct {
-	_ [0]func() // It may gain a list, so == must not compile.
-
-	Tenant    Tenant     `json:"tenant,omitempty"`
-	Workspace Workspace  `json:"workspace,omitempty"`
-	Provider  Provider   `json:"provider,omitempty"`
-	Runtime   Runtime    `json:"runtime,omitempty"`
-	Pools     []PoolName `json:"pools,omitempty"`
-	Class     Class      `json:"class,omitempty"`
-	Key       Key        `json:"key,omitempty"`
-	// Entry is the selector that the quota has in the config. It is nil for the quota of the platform, or of
-	// just a tenant, a tenant's workspace, a provider or a runtime.
-	Entry *Selector `json:"entry,omitempty"`
-	// Active is in units and Queued in leases. A nil limit is unlimited.
-	Active      int  `json:"active"`
-	ActiveLimit *int `json:"active_limit,omitempty"`
-	Queued      int  `json:"queued"`
-	QueuedLimit *int `json:"queued_limit,omitempty"`
-	Weight      int  `json:"weight,omitempty"`
-	// Rate is nil for a quota that has none.
-	Rate *RateUse `json:"rate,omitempty"`
-	// Guaranteed is the units that a tenant gets ahead of all who are beyond theirs.
-	Guaranteed int `json:"guaranteed,omitempty"`
-}
-
-// StoreState says how short of space etcd is.
-type StoreState string
-
-// The states of a store that is short of space.
-const (
-	// StoreNearlyFull refuses new leases. Those that exist can be renewed, granted and ended.
-	StoreNearlyFull StoreState = "store_nearly_full"
-	// StoreFull takes no write at all.
-	StoreFull StoreState = "store_full"
-)
-
-// Shortage is a lack of space in etcd.
-type Shortage struct {
-	_ [0]func() // It may gain a list, so == must not compile.
-
-	State StoreState `json:"state"`
-	// Message says what is refused, and what an operator can do about it. It is safe to show anyone.
-	Message string `json:"message"`
-}
-
-// Snapshot is the ledger at one revision, as far as the caller may see it.
-type Snapshot struct {
-	Scope
-	Revision int64      `json:"revision"`
-	At       time.Time  `json:"at"`
-	Pools    []PoolInfo `json:"pools"`
-	Quotas   []QuotaUse `json:"quotas"`
-	// Format is the store's format. It is 0 if no config is stored, and from a replica of the first release.
-	Format int `json:"format,omitempty"`
-	// Shortage is set while etcd lacks the space for new leases.
-	Shortage *Shortage `json:"shortage,omitempty"`
-	// Slots, Leases and Workers each stop at the filter's limit, and large workers also at [MaxPageBytes].
-	// Truncated says that one did.
-	// Leases has holders first, then waiters in their tenants' order.
-	Slots     []SlotInfo   `json:"slots"`
-	Leases    []Info       `json:"leases"`
-	Workers   []WorkerInfo `json:"workers"`
-	Truncated bool         `json:"truncated,omitempty"`
 }

@@ -14,6 +14,7 @@ const (
 	ReasonClassQuota     Reason = "class_quota"
 	ReasonKeyQuota       Reason = "key_quota"
 	ReasonRateLimit      Reason = "rate_limit"
+	ReasonBudgetSpent    Reason = "budget_spent"
 	ReasonPoolFull       Reason = "pool_full"
 	ReasonNoWorker       Reason = "no_worker"
 	ReasonNoResource     Reason = "no_resource"
@@ -112,6 +113,7 @@ var messages = map[Reason]string{
 	ReasonClassQuota:     "the class's quota is in use",
 	ReasonKeyQuota:       "the key's quota is in use",
 	ReasonRateLimit:      "as many units were granted as a quota's rate allows for now",
+	ReasonBudgetSpent:    "the budget for this period is spent",
 	ReasonPoolFull:       "every slot of the pool is taken",
 	ReasonNoWorker:       "no eligible worker has room",
 	ReasonNoResource:     "no resource that matches is free",

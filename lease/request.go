@@ -27,26 +27,33 @@ func Classes() []Class {
 
 // Request asks for one slot for one job attempt. Only Pool and Job are needed.
 type Request struct {
+	// Pool is the one to take a slot of.
 	Pool PoolName `json:"pool"`
-	// Job and Attempt (default 1) get one slot at most in their pool and scope, also after they ended.
-	Job     string `json:"job"`
-	Attempt int    `json:"attempt,omitempty"`
-	// Plan gets one slot at most, too. The default is the job, "#" and the attempt.
+	// Job is the caller's name for the work: printable text of at most [MaxTextBytes] bytes.
+	Job string `json:"job"`
+	// Attempt numbers the tries of a job. A job attempt gets one slot at most in its pool and scope, also after it has ended.
+	// The default is 1.
+	Attempt int `json:"attempt,omitempty"`
+	// Plan is a second name, which gets one slot at most too. The default is the job, "#" and the attempt.
 	Plan string `json:"plan,omitempty"`
-	// Tenant and Workspace are needed in SaaS mode. Local mode fills them in.
-	Tenant    Tenant    `json:"tenant,omitempty"`
+	// Tenant is who the lease belongs to. The default is the identity's, or in local mode [LocalTenant]. SaaS mode needs one.
+	Tenant Tenant `json:"tenant,omitempty"`
+	// Workspace is the part of the tenant that it belongs to. The default is the identity's, or in local mode [LocalWorkspace].
+	// SaaS mode needs one.
 	Workspace Workspace `json:"workspace,omitempty"`
-	// Class is workflow_phase by default.
+	// Class is the kind of workload. The default is [ClassWorkflowPhase].
 	Class Class `json:"class,omitempty"`
-	// Units (default 1) count against quotas and worker capacity. The lease takes one slot regardless.
+	// Units count against quotas and worker capacity. The lease takes one slot regardless. The default is 1.
 	Units int `json:"units,omitempty"`
-	// Priority orders a tenant's own waiters, highest first. In a pool with preemption, a lease can be evicted for one of
-	// its own tenant that has a higher priority.
+	// Priority orders a tenant's own waiters, highest first. In a pool with preemption, a lease can be evicted for one of its
+	// own tenant that has a higher priority. The default is 0.
 	Priority int `json:"priority,omitempty"`
-	// Preemptible lets the lease be evicted in a pool that evicts only those which opted in.
-	Preemptible bool     `json:"preemptible,omitempty"`
-	Provider    Provider `json:"provider,omitempty"`
-	Runtime     Runtime  `json:"runtime,omitempty"`
+	// Preemptible lets the lease be evicted in a pool that evicts only those which opted in. The default is false.
+	Preemptible bool `json:"preemptible,omitempty"`
+	// Provider counts against that provider's cap, unless the pool has its own, and narrows the choice of worker.
+	Provider Provider `json:"provider,omitempty"`
+	// Runtime counts against that runtime's cap, unless the pool has its own, and narrows the choice of worker.
+	Runtime Runtime `json:"runtime,omitempty"`
 	// Key is what the lease is for, such as a branch. A quota can limit the leases of each key.
 	Key Key `json:"key,omitempty"`
 	// Labels all have to match those of the resource or the worker that the lease gets.
@@ -56,14 +63,16 @@ type Request struct {
 	// With makes the request a joint claim: it also needs a slot of each of these pools, and gets all of them at once or none.
 	// It holds nothing while it waits. It has to be renewed even if a pool has provisioners.
 	With []Member `json:"with,omitempty"`
-	// Region is a preference. Residency is a constraint, which the tenant's policy may narrow.
-	Region    Region   `json:"region,omitempty"`
+	// Region is where the worker should be, if there is a choice.
+	Region Region `json:"region,omitempty"`
+	// Residency lists the regions that the worker has to be in. The tenant's policy may narrow it. The default is that policy.
 	Residency []Region `json:"residency,omitempty"`
-	// TTL is how long the lease lasts without a renewal. The default is the pool's.
+	// TTL is how long the lease lasts without a renewal, from [MinTTL] to [MaxTTL] or the pool's max_ttl. The default is the
+	// pool's ttl.
 	TTL Duration `json:"ttl,omitempty"`
-	// Queue set to false asks for a refusal in place of a wait.
+	// Queue set to false asks for a refusal in place of a wait. The default is true.
 	Queue *bool `json:"queue,omitempty"`
-	// Hints, such as a budget or resources, are stored and shown. They decide nothing.
+	// Hints are stored and shown, such as a budget or resources. They decide nothing.
 	Hints Values `json:"hints,omitempty"`
 	// Params go to the provisioner, or to the registered worker, as data.
 	Params Values `json:"params,omitempty"`
@@ -72,9 +81,11 @@ type Request struct {
 	// GivesBack lists the ways in which the asker is able to give a slot back. If it is set, a pool
 	// that needs another way, or whose provisioners hold the slots, refuses before it claims one.
 	GivesBack []Reopen `json:"gives_back,omitempty"`
-	// ReceiptKey and WitnessKey name the keys that the asker will sign with. A proof pool that does not
-	// pin one refuses before it claims a slot, where the evidence itself would have frozen the pool.
+	// ReceiptKey names the key that the asker will sign its receipt with: the first 16 hex digits of the SHA-256 of the public
+	// key's DER. A proof pool that does not pin it refuses before it claims a slot, where the evidence itself would have frozen
+	// the pool.
 	ReceiptKey KeyID `json:"receipt_key_id,omitempty"`
+	// WitnessKey names the key of the worker proof, in the same way as ReceiptKey.
 	WitnessKey KeyID `json:"witness_key_id,omitempty"`
 }
 

@@ -11,9 +11,11 @@ type ResourceData map[string]string
 
 // Resource is one of the things that a pool lists in place of slots, as it was when a lease got it.
 type Resource struct {
-	Name   ResourceName `json:"name"`
-	Labels Labels       `json:"labels,omitempty"`
-	// Data is left out once the lease has ended.
+	// Name is the resource's name in its pool.
+	Name ResourceName `json:"name"`
+	// Labels are what a request's labels are matched against.
+	Labels Labels `json:"labels,omitempty"`
+	// Data is what the holder needs to use it, such as an address. It is left out once the lease has ended.
 	Data ResourceData `json:"data,omitempty"`
 }
 
@@ -25,21 +27,6 @@ func (r Resource) Clone() Resource {
 	}
 	return r
 }
-
-// Env returns the variables that tell a program of the resource: prefix followed by RESOURCE for its name, and by
-// RESOURCE_ and the [EnvName] of the key for each entry of its data.
-func (r Resource) Env(prefix string) map[string]string {
-	env := map[string]string{prefix + "RESOURCE": string(r.Name)}
-	for key, value := range r.Data {
-		env[prefix+"RESOURCE_"+EnvName(key)] = value
-	}
-	return env
-}
-
-var envPunctuation = strings.NewReplacer("-", "_", ".", "_")
-
-// EnvName returns a name as it appears in that of a variable: in capitals, with "_" for "-" and ".".
-func EnvName[T ~string](name T) string { return envPunctuation.Replace(strings.ToUpper(string(name))) }
 
 // ResourceState is where a resource stands.
 type ResourceState string
@@ -65,10 +52,14 @@ func ResourceStates() []ResourceState {
 
 // ResourceInfo is what may be shown of a resource. Its data is only for its holders.
 type ResourceInfo struct {
-	Pool   PoolName      `json:"pool"`
-	Name   ResourceName  `json:"name"`
-	Labels Labels        `json:"labels,omitempty"`
-	State  ResourceState `json:"state"`
+	// Pool is the one that lists the resource.
+	Pool PoolName `json:"pool"`
+	// Name is its name in that pool.
+	Name ResourceName `json:"name"`
+	// Labels are what a request's labels are matched against.
+	Labels Labels `json:"labels,omitempty"`
+	// State is where it stands.
+	State ResourceState `json:"state"`
 	// Lease is its holder, if the caller may see that.
 	Lease ID `json:"lease,omitempty"`
 	// Disabled is also set while a resource that was disabled is still held or being cleaned.
@@ -77,51 +68,46 @@ type ResourceInfo struct {
 	Removed bool `json:"removed,omitempty"`
 	// FailedCleans counts the tries that have failed since it was last clean or enabled.
 	FailedCleans int `json:"failed_cleans,omitempty"`
-	// Note is what the operator said who disabled it, or else how its last clean failed, with the end of that
-	// command's output. Cleaner is the replica that is cleaning it. A tenant is shown neither.
-	Note    string `json:"note,omitempty"`
-	Cleaner Actor  `json:"cleaner,omitempty"`
+	// Note is what the operator said who disabled it, or else how its last clean failed, with the end of that command's output.
+	// A tenant is not shown it.
+	Note string `json:"note,omitempty"`
+	// Cleaner is the replica that is cleaning it. A tenant is not shown it.
+	Cleaner Actor `json:"cleaner,omitempty"`
 }
 
 // ResourceCounts is how many of the resources in a pool's config are in each state.
 type ResourceCounts struct {
-	Free        int `json:"free"`
-	Held        int `json:"held"`
-	Cleaning    int `json:"cleaning"`
+	// Free counts those that can be granted.
+	Free int `json:"free"`
+	// Held counts those that a lease has.
+	Held int `json:"held"`
+	// Cleaning counts those that are being cleaned, or wait for that.
+	Cleaning int `json:"cleaning"`
+	// Quarantined counts those that could not be cleaned.
 	Quarantined int `json:"quarantined"`
-	Disabled    int `json:"disabled"`
-}
-
-// In returns the count of a state, or nil if that is not one of [ResourceStates].
-func (c *ResourceCounts) In(state ResourceState) *int {
-	switch state {
-	case ResourceFree:
-		return &c.Free
-	case ResourceHeld:
-		return &c.Held
-	case ResourceCleaning:
-		return &c.Cleaning
-	case ResourceQuarantined:
-		return &c.Quarantined
-	case ResourceDisabled:
-		return &c.Disabled
-	}
-	return nil
+	// Disabled counts those that an operator has taken out of use.
+	Disabled int `json:"disabled"`
 }
 
 // String lists the counts that are not 0, as in "2 held, 1 cleaning".
 func (c *ResourceCounts) String() string {
 	var parts []string
-	for _, state := range ResourceStates() {
-		if *c.In(state) > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", *c.In(state), state))
+	add := func(count int, state ResourceState) {
+		if count > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", count, state))
 		}
 	}
+	add(c.Free, ResourceFree)
+	add(c.Held, ResourceHeld)
+	add(c.Cleaning, ResourceCleaning)
+	add(c.Quarantined, ResourceQuarantined)
+	add(c.Disabled, ResourceDisabled)
 	return strings.Join(parts, ", ")
 }
 
 // ResourcePage is some of a pool's resources. It ends at [MaxPageBytes].
 type ResourcePage struct {
+	// Resources are in the config's order. Those that were removed and still drain come last.
 	Resources []ResourceInfo `json:"resources"`
 	// Next is set if there are more, and resumes the list.
 	Next ResourceName `json:"next,omitempty"`

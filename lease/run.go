@@ -22,14 +22,18 @@ const (
 	RunEnded RunState = "ended"
 )
 
-// RunInfo is what is known of a run. Lease is empty for one that has not been named.
+// RunInfo is what is known of a run.
 type RunInfo struct {
 	_ [0]func() // It may gain a list, so == must not compile.
 
-	Pool  PoolName `json:"pool"`
-	Run   RunID    `json:"run"`
+	// Pool is the one that the run was launched for.
+	Pool PoolName `json:"pool"`
+	// Run is the launcher's name for the launch.
+	Run RunID `json:"run"`
+	// State is what is known of it.
 	State RunState `json:"state"`
-	Lease ID       `json:"lease,omitempty"`
+	// Lease is the one that it was named for. It is empty for a run that has not been named.
+	Lease ID `json:"lease,omitempty"`
 	// LaunchAfter is when the lease's next launch is due.
 	LaunchAfter time.Time `json:"launch_after,omitzero"`
 }

@@ -15,8 +15,11 @@ const (
 // Scope says whom something belongs to. A lease has all three parts. What concerns a whole pool
 // has only the platform.
 type Scope struct {
-	Platform  Platform  `json:"platform"`
-	Tenant    Tenant    `json:"tenant,omitempty"`
+	// Platform is the name of the installation.
+	Platform Platform `json:"platform"`
+	// Tenant is the customer or team that it belongs to.
+	Tenant Tenant `json:"tenant,omitempty"`
+	// Workspace is the part of that tenant that it belongs to.
 	Workspace Workspace `json:"workspace,omitempty"`
 }
 

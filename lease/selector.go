@@ -2,7 +2,6 @@ package lease
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -13,13 +12,20 @@ type Key string
 // Selector says which leases an entry of the config's quotas counts: those that match every field that is set. With
 // none set it is the platform's. A tenant, a workspace or a key may be "*".
 type Selector struct {
-	Tenant    Tenant     `json:"tenant,omitempty"`
-	Workspace Workspace  `json:"workspace,omitempty"`
-	Pools     []PoolName `json:"pools,omitempty"`
-	Class     Class      `json:"class,omitempty"`
-	Provider  Provider   `json:"provider,omitempty"`
-	Runtime   Runtime    `json:"runtime,omitempty"`
-	Key       Key        `json:"key,omitempty"`
+	// Tenant is the one whose leases are counted. "*" gives each tenant a count of its own.
+	Tenant Tenant `json:"tenant,omitempty"`
+	// Workspace is the one whose leases are counted, or "*" for each.
+	Workspace Workspace `json:"workspace,omitempty"`
+	// Pools are those whose leases are counted together.
+	Pools []PoolName `json:"pools,omitempty"`
+	// Class is the one whose leases are counted.
+	Class Class `json:"class,omitempty"`
+	// Provider is the one whose leases are counted.
+	Provider Provider `json:"provider,omitempty"`
+	// Runtime is the one whose leases are counted.
+	Runtime Runtime `json:"runtime,omitempty"`
+	// Key is the one whose leases are counted, or "*" for each.
+	Key Key `json:"key,omitempty"`
 }
 
 // String returns such as "tenant *, pools [agents, llm]", or "the platform". No two valid selectors have the same.
@@ -43,24 +49,4 @@ func (s Selector) String() string {
 		return "the platform"
 	}
 	return strings.Join(parts, ", ")
-}
-
-// For returns a copy that names only the pools which a caller may use. It returns nil for nil.
-func (s *Selector) For(caller Caller) *Selector {
-	if s == nil {
-		return nil
-	}
-	shown := *s
-	shown.Pools = slices.DeleteFunc(slices.Clone(s.Pools), func(pool PoolName) bool { return !caller.ReachesPool(pool) })
-	return &shown
-}
-
-// RateUse is how much of a quota's rate is in use.
-type RateUse struct {
-	_ [0]func() // It may gain a list, so == must not compile.
-
-	// Granted is the units that were granted within the last Per, or are on offer. The rate allows Units.
-	Granted int      `json:"granted"`
-	Units   int      `json:"units"`
-	Per     Duration `json:"per"`
 }

@@ -70,8 +70,14 @@ func (o *Operator) Apply(ctx context.Context, cfg config.Config, options ApplyOp
 		return Applied{}, err
 	}
 	applied, err := o.applyUntilStored(ctx, options, func() (Applied, error) { return o.applyOnce(ctx, next, options) })
-	applied.Warnings = slices.Concat(warnings, identityWarnings(applied), runnerWarnings(applied), guaranteeWarnings(applied.Config))
+	applied.Warnings = slices.Concat(warnings, configWarnings(applied))
 	return applied, err
+}
+
+// configWarnings says what is valid in an applied config, but probably not meant.
+func configWarnings(applied Applied) []string {
+	return slices.Concat(identityWarnings(applied), runnerWarnings(applied), guaranteeWarnings(applied.Config),
+		quotaWarnings(applied.Config), lostLimitWarnings(applied))
 }
 
 // applyUntilStored calls try again each time that another apply has come first.

@@ -18,7 +18,7 @@ func guaranteeWarnings(cfg config.Config) []string {
 		}
 	}
 	for _, pool := range cfg.Pools {
-		slots += pool.Slots
+		slots += pool.Size()
 	}
 	if total > slots {
 		return []string{fmt.Sprintf("the guarantees add up to %d units and the pools have %d slots, %s in leases of one unit", total, slots, consequence)}
@@ -26,8 +26,8 @@ func guaranteeWarnings(cfg config.Config) []string {
 	return nil
 }
 
-// totalGuaranteed adds up the guarantees. That of "*" counts for each other tenant that an identity or a runner set names,
-// and at least once.
+// totalGuaranteed adds up the guarantees. The one for the tenant "*" applies to any number of tenants. It is counted for each
+// that an identity or a runner set names and that has no quota of its own, and at least once.
 func totalGuaranteed(cfg config.Config) (total int) {
 	others := map[lease.Tenant]bool{}
 	for _, identity := range cfg.Identities {

@@ -30,4 +30,8 @@ func TestApplyWarnsOfGuaranteesThatAddUpToMoreThanThereIs(t *testing.T) {
 	assert.Empty(t, warnings(a, b, config.Quota{Active: new(8)}, config.Quota{Provider: "llm", Active: new(1)}))
 	assert.Contains(t, warnings(a, b, config.Quota{Active: new(7)}), "add up to 8 units and the platform's quota is 7")
 	assert.Contains(t, warnings(a, config.Quota{Tenant: config.Any, Guaranteed: 3}), "add up to 10 units and the pools have 8 slots")
+
+	cfg.Pools[1] = config.Pool{Name: "lab", Reopen: lease.ReopenRelease, Resources: []lease.Resource{{Name: "pixel"}, {Name: "iphone"}}}
+	cfg.Pools[0].Slots = 6
+	assert.Empty(t, warnings(a, b), "a resource is a slot too")
 }

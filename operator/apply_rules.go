@@ -3,7 +3,6 @@ package operator
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/leasehold-dev/leasehold/config"
 	"github.com/leasehold-dev/leasehold/internal/ledger/keys"
@@ -41,7 +40,8 @@ func configIsLost(s *state.State, p *state.Pool) bool {
 	return unreadable && p.Name() != keys.All && p.Config() == nil && hasHead(p)
 }
 
-// poolsToCheck returns the pools for which this config is safe only if they have no leases or no freeze.
+// poolsToCheck returns the pools whose leases or freeze can make this config unsafe: those that it removes, changes in a
+// way that leases cannot live through, or adds over existing leases, and those whose old config is lost.
 func (c *candidate) poolsToCheck(s *state.State) []*state.Pool {
 	var pools []*state.Pool
 	for p := range s.Pools() {
@@ -92,6 +92,9 @@ func checkPool(s *state.State, p *state.Pool, next *config.Pool) error {
 	switch {
 	case next == nil && (p.Freeze().Frozen || p.Drifted()):
 		return refuseConfig(lease.ErrFrozen, "pool %s is frozen and cannot be removed; reconcile and unfreeze it first", p.Name())
+	case next == nil && !p.Occupied() && hasQuarantined(p):
+		return refuseConfig(lease.ErrWrongState,
+			"pool %s has quarantined resources and cannot be removed, which would forget that they are not clean; enable them, or first apply it with resources: []", p.Name())
 	case !p.Occupied():
 		return nil
 	case next == nil && p.LeaseCount() == 0:
@@ -106,38 +109,9 @@ func checkPool(s *state.State, p *state.Pool, next *config.Pool) error {
 	return nil
 }
 
-// drainAdvice says how to empty a pool.
-func drainAdvice(s *state.State, p *state.Pool) string {
-	advice := runnerDrainAdvice(s, p)
-	switch {
-	case advice == "":
-		advice = drainSteps(p)
-	case hasLease(p, func(l *state.Lease) bool { return l.Runner == nil }):
-		advice += "; for its other leases, " + drainSteps(p)
-	}
-	if p.LeasesIn(lease.StateLapsed)+p.LeasesIn(lease.StateFailed) == 0 {
-		return advice
-	}
-	argument := string(p.Name())
-	if strings.HasPrefix(argument, "-") {
-		argument = "-- " + argument
-	}
-	return fmt.Sprintf("%s; it also has lapsed or failed leases, and 'leasehold reconcile %s' says how to clear those", advice, argument)
-}
-
-// drainSteps is for the leases that callers ask for. The waiters have to be revoked, because with no slots they would wait for ever.
-func drainSteps(p *state.Pool) string {
-	steps := []string{"first send new jobs elsewhere", "apply it as it was but with slots: 0"}
-	if p.ResourceCounts() != nil {
-		steps[1] = "apply it as it was but with resources: []"
-	}
-	if p.CheckStorableStop() != nil {
-		steps = append(steps, "run 'leasehold upgrade', which revoke needs")
-	}
-	steps = append(steps,
-		fmt.Sprintf("end its waiters with 'leasehold revoke --pool=%s --state=queued'", p.Name()),
-		fmt.Sprintf("and let its holders end, or stop them with 'leasehold revoke --pool=%s'", p.Name()))
-	return strings.Join(steps, ", ")
+func hasQuarantined(p *state.Pool) bool {
+	counts := p.ResourceCounts()
+	return counts != nil && counts.Quarantined > 0
 }
 
 // settingThatStrandsLeases names a setting that the pool's leases could not live through a change of, and that

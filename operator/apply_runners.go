@@ -10,7 +10,6 @@ import (
 	"github.com/leasehold-dev/leasehold/config"
 	"github.com/leasehold-dev/leasehold/internal/ledger/state"
 	"github.com/leasehold-dev/leasehold/internal/runners/source"
-	"github.com/leasehold-dev/leasehold/internal/util/enum"
 	"github.com/leasehold-dev/leasehold/internal/util/localhost"
 	"github.com/leasehold-dev/leasehold/lease"
 )
@@ -95,32 +94,4 @@ func overlapWarnings(all, changed []config.RunnerSet) (warnings []string) {
 		}
 	}
 	return warnings
-}
-
-// runnerDrainAdvice says how to rid a pool of its runners, and is empty if it has neither those nor a set. Revoking alone
-// would not do, because a set asks again.
-func runnerDrainAdvice(s *state.State, p *state.Pool) string {
-	var names []lease.RunnerSetName
-	for _, set := range s.Settings().Runners {
-		if set.Pool == p.Name() {
-			names = append(names, set.Name)
-		}
-	}
-	wait := fmt.Sprintf("wait until 'leasehold runners' lists no set of this pool, or end their jobs with 'leasehold revoke --pool=%s'", p.Name())
-	switch {
-	case len(names) > 0:
-		return fmt.Sprintf("first remove only its runner sets (%s) and keep the pool as it is, then %s", enum.List(names), wait)
-	case hasLease(p, func(l *state.Lease) bool { return l.Runner != nil }):
-		return "its runner sets are winding down: " + wait
-	}
-	return ""
-}
-
-func hasLease(p *state.Pool, matches func(*state.Lease) bool) bool {
-	for l := range p.Leases() {
-		if matches(l) {
-			return true
-		}
-	}
-	return false
 }

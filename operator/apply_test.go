@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -250,4 +251,23 @@ func TestApplyLeavesANewerFormatAlone(t *testing.T) {
 	before := s.revision()
 	require.ErrorContains(t, s.apply(releasePool("ci", 2), releasePool("new", 1)), "upgrade Leasehold")
 	require.Equal(t, before, s.revision())
+}
+
+// A removed pool's keys are swept, so the resource would come back as if it were clean.
+func TestApplyDropsNoQuarantine(t *testing.T) {
+	lab, other := releasePool("lab", 0), releasePool("other", 1)
+	lab.Resources, lab.Clean = []lease.Resource{{Name: "pixel"}}, config.Clean{Command: []string{"sh", "-c", "exit 1"}, Tries: 1}
+	s := newScene(t, lab, other)
+	c := s.replica()
+	_, err := c.EnableResource(t.Context(), "lab", "pixel", "")
+	require.NoError(t, err)
+	require.Eventually(t, func() bool {
+		page, err := c.Resources(t.Context(), "lab", "")
+		return err == nil && page.Resources[0].State == lease.ResourceQuarantined
+	}, time.Minute, 10*time.Millisecond)
+	require.ErrorContains(t, s.apply(other), "pool lab has quarantined resources and cannot be removed")
+
+	lab.Resources = nil
+	require.NoError(t, s.apply(lab, other))
+	require.NoError(t, s.apply(other))
 }

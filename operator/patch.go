@@ -54,7 +54,7 @@ func (o *Operator) patchOnce(ctx context.Context, patch config.Patch, options Ap
 		return Applied{Previous: patched, Config: patched, Warnings: warnings}, nil // There is no config, and nothing to start one with.
 	}
 	applied, err := o.applyOnce(ctx, next, options)
-	applied.Warnings = slices.Concat(warnings, identityWarnings(applied), runnerWarnings(applied), guaranteeWarnings(applied.Config))
+	applied.Warnings = slices.Concat(warnings, configWarnings(applied))
 	return applied, err
 }
 

@@ -18,7 +18,10 @@ import (
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
-const anyone = "anyone"
+const (
+	anyone      = "anyone"
+	anyIdentity = "any identity"
+)
 
 // grantsFor lists the grants that may use each route. It repeats the table in package access on
 // purpose, so that a change to who may do what has to be made twice.
@@ -55,8 +58,10 @@ var grantsFor = map[access.Route]string{
 	"GET /v1/snapshot":                             "read",
 	"GET /v1/events":                               "read",
 	"GET /v1/contract":                             "read",
+	"GET /v1/usage":                                "read",
 	"GET /v1/runners":                              "read",
 	"POST /v1/runners/check":                       "manage",
+	"GET /v1/identity":                             anyIdentity,
 	"GET /metrics":                                 "read",
 	"GET /openapi.json":                            anyone,
 	"GET /schemas/{name}":                          anyone,
@@ -91,7 +96,7 @@ func TestEveryRouteAgainstEveryGrant(t *testing.T) {
 		line, open := requestLineOf(route), grantsFor[route] == anyone
 		for _, grant := range config.Grants() {
 			r := s.do(line, "", as(lease.Actor(grant)))
-			if open || slices.Contains(strings.Fields(grantsFor[route]), string(grant)) {
+			if open || grantsFor[route] == anyIdentity || slices.Contains(strings.Fields(grantsFor[route]), string(grant)) {
 				assert.Contains(t, []int{http.StatusOK, http.StatusNotFound, http.StatusUnprocessableEntity}, r.status, "%s as %s: %s", route, grant, r.body)
 				assert.NotContains(t, r.body, "no such route", route)
 			} else {
@@ -109,6 +114,15 @@ func TestEveryRouteAgainstEveryGrant(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestACallerLearnsItsOwnIdentity(t *testing.T) {
+	t.Parallel()
+	confined := identity("acme-ci", config.GrantAcquire, config.GrantLogs)
+	confined.Tenant, confined.Workspace, confined.Pools = "acme", "web", []lease.PoolName{"ci"}
+	s := start(t, onePool(1, confined, identity("admin", config.GrantManage)))
+	assert.JSONEq(t, `{"name":"acme-ci","grants":["acquire","logs"],"tenant":"acme","workspace":"web","pools":["ci"]}`, s.do("GET /v1/identity", "", as("acme-ci")).ok())
+	assert.JSONEq(t, `{"name":"admin","grants":["manage"]}`, s.do("GET /v1/identity", "", as("admin")).ok())
 }
 
 func TestARouteWithNoRuleAdmitsNobody(t *testing.T) {

@@ -20,6 +20,7 @@ type document struct {
 	Components struct {
 		Schemas         map[string]*schema        `json:"schemas"`
 		Headers         map[string]parameter      `json:"headers"`
+		Responses       map[string]*payload       `json:"responses"`
 		SecuritySchemes map[string]map[string]any `json:"securitySchemes"`
 	} `json:"components"`
 }
@@ -39,9 +40,14 @@ type parameter struct {
 	In       string  `json:"in"`
 	Required bool    `json:"required"`
 	Schema   *schema `json:"schema"`
+
+	Description string          `json:"description"`
+	Example     json.RawMessage `json:"example,omitempty"`
 }
 
 type payload struct {
+	Ref      string         `json:"$ref,omitempty"`
+	Reasons  []string       `json:"x-reasons,omitempty"`
 	Required bool           `json:"required"`
 	Headers  map[string]any `json:"headers"`
 	Content  map[string]struct {
@@ -58,6 +64,9 @@ type schema struct {
 	Properties map[string]*schema `json:"properties,omitempty"`
 	Items      *schema            `json:"items,omitempty"`
 	MinLength  int                `json:"minLength,omitempty"`
+
+	Description string            `json:"description,omitempty"`
+	Examples    []json.RawMessage `json:"examples,omitempty"`
 }
 
 // comparison collects what would break a program that was written against the older document.
@@ -97,6 +106,8 @@ func (c *comparison) components() {
 		c.schema("header "+name, header.Schema, is.Headers[name].Schema, false)
 	}
 	for name, scheme := range was.SecuritySchemes {
+		delete(scheme, "description")
+		delete(is.SecuritySchemes[name], "description")
 		c.expect(reflect.DeepEqual(scheme, is.SecuritySchemes[name]), "security scheme "+name, "was changed")
 	}
 }
@@ -145,8 +156,15 @@ func (c *comparison) operation(at string, was, is *described) {
 	c.expect(!needsBody(is) || needsBody(was), at+" body", "is newly required")
 	c.payload(at+" body", was.RequestBody, is.RequestBody, true)
 	for status, response := range was.Responses {
-		c.payload(at+" "+status, response, is.Responses[status], false)
+		c.payload(at+" "+status, c.older.response(response), c.newer.response(is.Responses[status]), false)
 	}
+}
+
+func (d document) response(p *payload) *payload {
+	if p != nil && p.Ref != "" {
+		return d.Components.Responses[path.Base(p.Ref)]
+	}
+	return p
 }
 
 func (c *comparison) payload(at string, was, is *payload, sent bool) {

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
@@ -28,17 +29,23 @@ func newDocument() *huma.OpenAPI {
 	return &huma.OpenAPI{
 		Info: &huma.Info{
 			Title: "Leasehold", Version: "1", License: &huma.License{Name: "Apache-2.0", Identifier: "Apache-2.0"},
-			Description: "Counted, fenced leases on a shared budget of workers. Durations are strings such as 30s. Answers may gain fields.",
+			Description: "Counted, fenced leases on a shared budget of workers.\n\n" +
+				"Durations are strings such as `30s` or `1m30s`. A field or a query parameter that a route does not know is refused. " +
+				"Answers may gain fields, and a field that is not required may be left out when it is empty, zero or false.\n\n" +
+				"Each refusal lists its reasons, for programs in `" + reasonsExtension + "`. A release may add reasons. " +
+				"A route's tag is the grant that it needs.",
 		},
+		Servers: []*huma.Server{{URL: "/", Description: "The replica that serves this document. Every replica has the same API."}},
 		Components: &huma.Components{
-			Schemas: huma.NewMapRegistry(schemaPrefix, schemaName),
+			Schemas:   huma.NewMapRegistry(schemaPrefix, schemaName),
+			Responses: map[string]*huma.Response{},
 			Headers: map[string]*huma.Header{
 				retryAfter:          {Description: "On a 429 or a 503, the seconds to wait before trying again.", Schema: &huma.Schema{Type: huma.TypeInteger}},
 				wire.HeaderRepeated: {Description: "It is true if the call had succeeded before, and is left out otherwise.", Schema: &huma.Schema{Type: huma.TypeBoolean}},
 			},
 			SecuritySchemes: map[string]*huma.SecurityScheme{
-				"token":       {Type: "http", Scheme: "bearer"},
-				"certificate": {Type: "mutualTLS"},
+				"token":       {Type: "http", Scheme: "bearer", Description: "An identity's token, or a signed token of its issuer. With no identities, local callers need none."},
+				"certificate": {Type: "mutualTLS", Description: "A client certificate whose common name, DNS name or URI is an identity's cert_name."},
 			},
 		},
 	}
@@ -61,19 +68,34 @@ func schemaName(t reflect.Type, hint string) string {
 
 func (s *Server) schemas() huma.Registry { return s.huma.OpenAPI().Components.Schemas }
 
-var pathParameter = regexp.MustCompile(`\{(\w+)\}`)
+var pathParameter = regexp.MustCompile(`(\w+)/\{(\w+)\}`)
+
+// pathParameters describes each parameter of a path, by the segment that comes before it.
+var pathParameters = map[string]parameter{
+	"leases":    {doc: "The lease's id.", example: exampleLease},
+	"pools":     {doc: "The pool's name.", example: examplePool},
+	"workers":   {doc: "The name that the worker registers under.", example: exampleWorker},
+	"resources": {doc: "The resource's name in its pool.", example: exampleResource},
+	"runs":      {doc: "The launcher's name for the launch. Percent-encode it, slashes too, and write . as %2E.", example: exampleRun},
+}
+
+var secretDocs = map[secretUse]string{
+	newSecret:     "A random value that the caller makes before this call, and keeps. It becomes the lease's secret, and makes the call safe to repeat.",
+	holdersSecret: "The secret that the lease was asked for with, or last recovered with.",
+}
 
 // describe returns the OpenAPI description of an operation, whose body and answer have the given types.
 func (s *Server) describe(op operation, in, out reflect.Type) *huma.Operation {
 	method, pattern, _ := strings.Cut(string(op.route), " ")
 	rule, _ := access.RuleOf(op.route)
 	described := &huma.Operation{
-		Method: method, Path: pattern, OperationID: op.id, Summary: op.summary, Description: describeRule(rule), Tags: []string{string(rule.Grant)},
+		Method: method, Path: pattern, OperationID: op.id, Summary: op.summary, Description: describeRule(rule), Tags: []string{cmp.Or(string(rule.Grant), "identity")},
 		Security: []map[string][]string{{"token": {}}, {"certificate": {}}}, Parameters: parametersOf(op, pattern),
 		Responses: map[string]*huma.Response{
-			"default": {Description: "A refusal or a failure", Headers: header(retryAfter), Content: s.content(wire.TypeProblem, reflect.TypeFor[wire.Problem]())},
+			"default": {Description: "A refusal that a later release has added", Headers: header(retryAfter), Content: s.content(wire.TypeProblem, reflect.TypeFor[wire.Problem]())},
 		},
 	}
+	s.describeRefusals(s.refusals[op.route], described.Responses)
 	if in != reflect.TypeFor[noBody]() {
 		described.RequestBody = &huma.RequestBody{Content: s.content(wire.TypeJSON, in), Required: len(s.schemas().Schema(in, false, "").Required) > 0}
 	}
@@ -95,6 +117,9 @@ func header(name string) map[string]*huma.Header {
 }
 
 func describeRule(rule access.Rule) string {
+	if rule.AnyIdentity {
+		return "Needs an identity, and no grant."
+	}
 	text := fmt.Sprintf("Needs the %s grant", rule.Grant)
 	if rule.OrRecovered {
 		text += ", or the recover grant for a lease that the identity recovered"
@@ -111,18 +136,28 @@ func describeRule(rule access.Rule) string {
 func parametersOf(op operation, pattern string) []*huma.Param {
 	var parameters []*huma.Param
 	for _, match := range pathParameter.FindAllStringSubmatch(pattern, -1) {
-		parameters = append(parameters, &huma.Param{Name: match[1], In: "path", Required: true, Schema: &huma.Schema{Type: huma.TypeString}})
+		p := pathParameters[match[1]]
+		p.name, p.kind = match[2], huma.TypeString
+		parameters = append(parameters, p.describe("path"))
 	}
-	if op.secret {
+	if op.secret != noSecret {
 		parameters = append(parameters, &huma.Param{
-			Name: wire.HeaderSecret, In: "header", Required: true, Description: "The holder's secret: a random value that it makes before it asks.",
+			Name: wire.HeaderSecret, In: "header", Required: true, Description: secretDocs[op.secret],
 			Schema: &huma.Schema{Type: huma.TypeString, MinLength: new(lease.MinSecretChars)},
 		})
 	}
 	for _, p := range op.query {
-		parameters = append(parameters, &huma.Param{Name: p.name, In: "query", Description: p.doc, Schema: &huma.Schema{Type: p.kind}})
+		parameters = append(parameters, p.describe("query"))
 	}
 	return parameters
+}
+
+// describe returns the OpenAPI description of a parameter that is in a path or in a query.
+func (p parameter) describe(in string) *huma.Param {
+	return &huma.Param{
+		Name: p.name, In: in, Required: in == "path", Description: p.doc, Example: p.example,
+		Schema: &huma.Schema{Type: p.kind, Default: p.byDefault},
+	}
 }
 
 func (s *Server) content(mediaType string, t reflect.Type) map[string]*huma.MediaType {
@@ -148,15 +183,18 @@ func (s *Server) fieldsOf(op *huma.Operation) bodyFields {
 }
 
 // finishDocument adds what huma cannot see in the types: that answers may grow while bodies are
-// strict, and which values a closed list has.
+// strict, which values a closed list has, and examples.
+//
+// A field's default is in its description alone. With the default keyword, openapi-typescript would make the field required.
 func (s *Server) finishDocument() {
 	for name, schema := range s.schemas().Map() {
-		schema.AdditionalProperties = true
-		for _, field := range reflect.VisibleFields(s.schemas().TypeFromRef(schemaPrefix + name)) {
+		goType := s.schemas().TypeFromRef(schemaPrefix + name)
+		schema.AdditionalProperties, schema.Examples = true, examplesOf(goType)
+		for _, field := range reflect.VisibleFields(goType) {
 			key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 			property, ok := schema.Properties[key]
 			if ok {
-				property.Enum = enums[field.Type]
+				property.Enum, property.Examples = enums[field.Type], examplesOf(field.Type)
 			}
 		}
 	}
@@ -168,6 +206,7 @@ func (s *Server) finishDocument() {
 			}
 		}
 	}
+	s.schemas().Schema(reflect.TypeFor[lease.Member](), false, "").AdditionalProperties = false
 }
 
 var enums = map[reflect.Type][]any{

@@ -20,13 +20,26 @@ import (
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
-const storedDocument = "../../docs/reference/openapi.json"
+const (
+	storedDocument     = "../../docs/reference/openapi.json"
+	storedDescriptions = "descriptions.json"
+)
 
-var update = flag.Bool("update", false, "write "+storedDocument+" again, unless the change is incompatible")
+var update = flag.Bool("update", false, "write "+storedDocument+" and "+storedDescriptions+" again, unless the change is incompatible")
 
 func TestTheStoredDocumentIsCurrent(t *testing.T) {
 	t.Parallel()
 	s := start(t, onePool(1))
+	descriptions, err := json.MarshalIndent(describeSchemas(t, s.api.SchemaTypes()), "", "  ")
+	require.NoError(t, err)
+	if *update {
+		require.NoError(t, os.WriteFile(storedDescriptions, append(descriptions, '\n'), 0o600))
+		s.api.SetDescriptions(descriptions)
+	}
+	embedded, err := os.ReadFile(storedDescriptions)
+	require.NoError(t, err)
+	require.JSONEq(t, string(descriptions), string(embedded), "A COMMENT HAS CHANGED: run go test ./coordinator/api -run StoredDocument -update")
+
 	var served bytes.Buffer
 	require.NoError(t, json.Indent(&served, []byte(s.do("GET /openapi.json", "").ok()), "", "  "))
 	stored, err := os.ReadFile(storedDocument)

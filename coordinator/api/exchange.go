@@ -100,6 +100,26 @@ func (x *exchange) keepOpen(ctx context.Context, kind access.LongRequest) (open 
 	}, nil
 }
 
+// awaitChange runs a call that waits for as long as the request asks, and counts it against the identity's limit for that
+// kind of wait. If the server cuts the wait short, the caller is told why, whatever the call returned.
+func awaitChange[T any](ctx context.Context, x *exchange, kind access.LongRequest, call func(context.Context) (T, error)) (T, error) {
+	if x.wait == 0 {
+		return call(ctx)
+	}
+	var none T
+	ctx, done, err := x.keepOpen(ctx, kind)
+	if err != nil {
+		return none, err
+	}
+	defer done()
+	result, err := call(ctx)
+	cause := serverCancelCause(ctx)
+	if cause != nil {
+		return none, cause
+	}
+	return result, err
+}
+
 // serverCancelCause returns the refusal with which the server ended a context, on draining or on
 // revoking its identity. It returns nil if the context has not ended, or ended for another reason.
 func serverCancelCause(ctx context.Context) error {

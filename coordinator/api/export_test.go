@@ -1,6 +1,7 @@
 package api
 
 import (
+	"reflect"
 	"time"
 
 	"github.com/leasehold-dev/leasehold/internal/server/access"
@@ -15,9 +16,33 @@ func (s *Server) AddRouteWithoutRule(route access.Route) {
 }
 
 // AddFailing adds an open route that fails with err.
-func (s *Server) AddFailing(pattern string, err error) {
-	s.mux.HandleFunc(pattern, s.handle("GET /livez", func(*exchange) error { return err }))
+func (s *Server) AddFailing(pattern string, err error) { s.AddFailingAs("GET /livez", pattern, err) }
+
+// AddFailingAs adds a route that fails with err, and has the access rule and the listed refusals of another.
+func (s *Server) AddFailingAs(route access.Route, pattern string, err error) {
+	s.mux.HandleFunc(pattern, s.handle(route, func(*exchange) error { return err }))
 }
+
+// UnlistedRefusal is the log message of a refusal that the document lacks.
+const UnlistedRefusal = unlistedRefusal
+
+// SchemaDescription is an entry of descriptions.json.
+type SchemaDescription = schemaDescription
+
+// SchemaTypes returns the Go type of each schema of the document.
+func (s *Server) SchemaTypes() map[string]reflect.Type {
+	types := map[string]reflect.Type{}
+	for name := range s.schemas().Map() {
+		types[name] = s.schemas().TypeFromRef(schemaPrefix + name)
+	}
+	return types
+}
+
+// HasExample reports whether the document shows an example for a type.
+func HasExample(t reflect.Type) bool { return examplesOf(t) != nil }
+
+// SetDescriptions replaces descriptions.json. Call it before the first request for the document.
+func (s *Server) SetDescriptions(text []byte) { s.descriptions = text }
 
 // SetTimeouts changes the server's timeouts. A zero leaves that one as it is.
 func (s *Server) SetTimeouts(read, write, call, keepAlive time.Duration) {

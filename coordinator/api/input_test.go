@@ -2,7 +2,6 @@ package api_test
 
 import (
 	"bufio"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net"
@@ -189,40 +188,4 @@ func TestEachIdentityHasItsOwnLimits(t *testing.T) {
 func (s *testServer) awaitFreeStream(name lease.Actor) {
 	s.tb.Helper()
 	require.Eventually(s.tb, func() bool { return s.do("HEAD /v1/events?limit=1", "", as(name), streaming).status == http.StatusOK }, testTimeout, 10*pollInterval)
-}
-
-// FuzzBodies sends a body to each route that takes one. No answer may be the server's fault, and an
-// ask that is accepted must be for the job that another reader of the JSON finds in it.
-func FuzzBodies(f *testing.F) {
-	for _, bad := range badBodies {
-		f.Add(bad.body)
-	}
-	for body := range goodBodies {
-		f.Add(body)
-	}
-	for _, body := range []string{`{"capacity":1,"isolation":{"a":1}}`, `{"run":"r"}`, `{"reason":"operator"}`, `{"receipt":"e30.e30.","worker_proof":"e30.e30."}`} {
-		f.Add(body)
-	}
-	cfg := config.Config{Pools: []config.Pool{releasePool("ci", 10), releasePool("fleet", 1)}}
-	cfg.Pools[1].Placement = config.PlaceWorkers
-	shared := start(f, cfg)
-	f.Fuzz(func(t *testing.T, body string) {
-		s := *shared
-		s.tb = t
-		lines := []string{ask, "PUT /v1/pools/fleet/workers/w", "POST /v1/pools/fleet/workers/w/heartbeat", "POST /v1/pools/none/freeze"}
-		for _, step := range []string{"renew", "release", "retire", "fail", "deployed", "take"} {
-			lines = append(lines, stepOn(lease.Info{ID: "ci-0000000000000000"}, step))
-		}
-		for _, line := range lines {
-			r := s.doFrom("127.0.0.1:1", line, body)
-			require.Less(t, r.status, http.StatusInternalServerError, r.body)
-			if r.status >= http.StatusBadRequest {
-				require.NotEmpty(t, bodyOf[wire.Problem](r, r.status).Reason)
-			} else if line == ask {
-				var members map[string]json.RawMessage
-				require.NoError(t, json.Unmarshal([]byte(strings.TrimPrefix(body, "\ufeff")), &members))
-				require.JSONEq(t, string(members["job"]), jsonOf(t, r.lease(r.status).Job))
-			}
-		}
-	})
 }

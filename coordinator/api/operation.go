@@ -17,12 +17,24 @@ import (
 type operation struct {
 	route       access.Route
 	id, summary string
-	// secret is set if the route needs the holder's secret.
-	secret bool
-	query  []parameter
+	secret      secretUse
+	query       []parameter
 	// statuses says what each success means. Nil is 200 alone.
 	statuses map[int]string
+	// refusals are the route's own. [operation.allRefusals] adds those that it shares with others.
+	refusals refusals
 }
+
+// secretUse is what a route does with the Lease-Secret header.
+type secretUse int
+
+const (
+	noSecret secretUse = iota
+	// newSecret becomes the lease's.
+	newSecret
+	// holdersSecret has to be the lease's.
+	holdersSecret
+)
 
 // noBody is the body type of a route that takes no body.
 type noBody struct{}
@@ -46,6 +58,7 @@ func answer[In, Out any](x *exchange, in In, handler func(context.Context, *exch
 // register documents and routes an operation through huma. It does not use huma.Register, which
 // decodes each body twice, and whose errors can be reshaped only through a variable of the whole process.
 func register[In, Out any](s *Server, op operation, serve func(*exchange, In) error) *huma.Operation {
+	s.refusals[op.route] = op.allRefusals()
 	described := s.describe(op, reflect.TypeFor[In](), reflect.TypeFor[Out]())
 	fields := s.fieldsOf(described)
 	handler := s.handle(op.route, func(x *exchange) error {

@@ -70,6 +70,9 @@ func (x *exchange) problem(err error) wire.Problem {
 	} else if refusal.Cause != nil {
 		x.server.logger.Debug("request refused", zap.String("route", string(x.route)), zap.Error(err))
 	}
+	if !x.isListed(status, x.reason) {
+		x.server.logger.Debug(unlistedRefusal, zap.String("route", string(x.route)), zap.Int("status", status), zap.String("reason", string(x.reason)))
+	}
 	x.permission.Audit(refusal)
 	problem := wire.ProblemOf(status, refusal)
 	// Every refusal of an ask carries a decision, unless the replica could not decide it.

@@ -52,7 +52,7 @@ func TestRetentionWindowsPassWhileEveryRouteIsInUse(t *testing.T) {
 		u.call("POST /v1/leases/{id}/fail", `{"reason":"lifecycle_failure"}`, string(freezing[n].ID))
 		u.call("POST /v1/pools/{pool}/freeze", `{"reason":"operator"}`, "freezing")
 		last := u.launchAndRetire()
-		for _, route := range []string{"GET /v1/contract", "GET /v1/events", "GET /v1/leases", "GET /v1/snapshot", "GET /v1/runners", "POST /v1/runners/check"} {
+		for _, route := range []string{"GET /v1/contract", "GET /v1/identity", "GET /v1/events", "GET /v1/leases", "GET /v1/snapshot", "GET /v1/usage", "GET /v1/runners", "POST /v1/runners/check"} {
 			u.call(route, "")
 		}
 		u.awaitNoHistory(last)

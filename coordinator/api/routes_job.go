@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"strconv"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -13,14 +14,15 @@ import (
 func (s *Server) addJobRoutes() {
 	add(s, operation{
 		route: "GET /v1/leases/{id}/end", id: "awaitEnd", summary: "Wait until a lease's job is over",
-		query: []parameter{{"wait", huma.TypeString, "How long to wait, such as 30s. At most 5m."}},
+		query: []parameter{waitParameter("How long to wait for that.")},
 	}, awaitEnd)
 	add(s, operation{
 		route: "GET /v1/leases/{id}/logs", id: "getLogs", summary: "Show what a launched worker has printed",
+		refusals: refusals{http.StatusConflict: {lease.ReasonNoLogs}, http.StatusServiceUnavailable: {lease.ReasonLogsUnavailable}},
 		query: []parameter{
-			{"from", huma.TypeInteger, "The position to start at, in bytes: the next of the page before."},
-			{"worker", huma.TypeString, "The worker of the page before. If the lease has had another since, the answer starts at the beginning of that one's output."},
-			{"limit", huma.TypeInteger, "The most bytes to read: 262144 by default, at most 1048576."},
+			{name: "from", kind: huma.TypeInteger, doc: "The position to start at, in bytes: the next of the page before.", byDefault: 0},
+			{name: "worker", kind: huma.TypeString, doc: "The worker of the page before. If the lease has had another since, the answer starts at the beginning of that one's output.", example: exampleWorker},
+			{name: "limit", kind: huma.TypeInteger, doc: "The most bytes to read, at most 1048576.", byDefault: lease.DefaultLogBytes},
 		},
 	}, getLogs)
 }

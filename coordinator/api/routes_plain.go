@@ -29,7 +29,13 @@ func (s *Server) addUnversionedRoutes(options Options) {
 	add("GET /{$}", serveHandler(options.Workbench))
 	add("GET /assets/{file...}", serveHandler(options.Workbench))
 
-	document := sync.OnceValues(func() (json.RawMessage, error) { return json.Marshal(s.huma.OpenAPI()) })
+	document := sync.OnceValues(func() (json.RawMessage, error) {
+		described, err := s.document()
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(described)
+	})
 	add("GET /openapi.json", func(x *exchange) error {
 		text, err := document()
 		if err != nil {
@@ -77,7 +83,11 @@ var schemaReference = regexp.MustCompile(`"` + schemaPrefix + `(\w+)"`)
 
 // schema serves one schema of the document by itself, with references that lead to the others.
 func (s *Server) schema(x *exchange) error {
-	schema := s.schemas().Map()[strings.TrimSuffix(x.r.PathValue("name"), ".json")]
+	document, err := s.document()
+	if err != nil {
+		return err
+	}
+	schema := document.Components.Schemas.Map()[strings.TrimSuffix(x.r.PathValue("name"), ".json")]
 	if schema == nil {
 		return notFound("there is no such schema; /openapi.json lists them")
 	}

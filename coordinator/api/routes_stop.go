@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"net/http"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -11,21 +12,25 @@ import (
 )
 
 func (s *Server) addStopRoutes() {
-	add(s, operation{route: "POST /v1/leases/{id}/revoke", id: "revoke", summary: "End a waiter, or tell a holder to stop"},
-		func(ctx context.Context, x *exchange, in lease.Revocation) (lease.Info, error) {
-			return x.markRepeated(x.coordinator().Revoke(ctx, x.leaseID(), in))
-		})
-	register[lease.BulkRevocation, wire.Revoked](s, operation{route: "POST /v1/revoke", id: "revokeAll", summary: "Revoke all the leases that match, waiters first"},
-		func(x *exchange, in lease.BulkRevocation) error {
-			x.wait = wire.RevokeAllTimeout
-			return answer(x, in, revokeAll)
-		})
 	add(s, operation{
-		route: "GET /v1/leases/{id}/stop", id: "awaitStop", summary: "Wait until a lease is told to stop, or has ended", secret: true,
+		route: "POST /v1/leases/{id}/revoke", id: "revoke", summary: "End a waiter, or tell a holder to stop",
+		refusals: conflicts(lease.ReasonLeaseEnded, lease.ReasonWrongState, lease.ReasonPoolFrozen, lease.ReasonUpgradeRequired),
+	}, func(ctx context.Context, x *exchange, in lease.Revocation) (lease.Info, error) {
+		return x.markRepeated(x.coordinator().Revoke(ctx, x.leaseID(), in))
+	})
+	register[lease.BulkRevocation, wire.Revoked](s, operation{
+		route: "POST /v1/revoke", id: "revokeAll", summary: "Revoke all the leases that match, waiters first",
+		refusals: refusals{http.StatusNotFound: {lease.ReasonNotFound}, http.StatusConflict: {lease.ReasonUpgradeRequired}},
+	}, func(x *exchange, in lease.BulkRevocation) error {
+		x.wait = wire.RevokeAllTimeout
+		return answer(x, in, revokeAll)
+	})
+	add(s, operation{
+		route: "GET /v1/leases/{id}/stop", id: "awaitStop", summary: "Wait until a lease is told to stop, or has ended", secret: holdersSecret,
 		query: []parameter{
-			{"wait", huma.TypeString, "How long to wait, such as 30s. At most 5m."},
-			{"within", huma.TypeString, "Go on waiting unless the notice's grace ends within this time from now, such as 20s. At most 24h."},
-			{"worker_state", huma.TypeString, "The worker_state that the holder knows of: up, silent or removed. The wait also ends if the lease has another."},
+			waitParameter("How long to wait for that."),
+			{name: "within", kind: huma.TypeString, doc: "Go on waiting unless the notice's grace ends within this time from now. At most 24h.", example: "20s"},
+			{name: "worker_state", kind: huma.TypeString, doc: "The worker_state that the holder knows of: up, silent or removed. The wait also ends if the lease has another.", example: lease.WorkerUp},
 		},
 	}, awaitStop)
 }
@@ -51,18 +56,7 @@ func awaitStop(ctx context.Context, x *exchange, _ noBody) (lease.Info, error) {
 		return lease.Info{}, err
 	}
 	known := lease.WorkerState(x.query.Get("worker_state"))
-	if x.wait == 0 {
-		return x.coordinator().AwaitStopOrWorker(ctx, x.leaseID(), x.secret, 0, within.Std(), known)
-	}
-	ctx, done, err := x.keepOpen(ctx, access.StopWait)
-	if err != nil {
-		return lease.Info{}, err
-	}
-	defer done()
-	info, err := x.coordinator().AwaitStopOrWorker(ctx, x.leaseID(), x.secret, x.wait, within.Std(), known)
-	cause := serverCancelCause(ctx)
-	if cause != nil {
-		return lease.Info{}, cause
-	}
-	return info, err
+	return awaitChange(ctx, x, access.StopWait, func(ctx context.Context) (lease.Info, error) {
+		return x.coordinator().AwaitStopOrWorker(ctx, x.leaseID(), x.secret, x.wait, within.Std(), known)
+	})
 }

@@ -15,6 +15,7 @@ import (
 	"crypto/tls"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -58,6 +59,11 @@ type Server struct {
 	huma huma.API
 	// routes lists every registered route, so that a test can check each one's access rule.
 	routes []access.Route
+	// refusals is what the document lists for each of its routes.
+	refusals map[access.Route]refusals
+	// document returns the OpenAPI document, once descriptions have been added to it.
+	document     func() (*huma.OpenAPI, error)
+	descriptions []byte
 
 	draining context.Context
 	drain    context.CancelFunc
@@ -78,10 +84,12 @@ func New(c *coordinator.Coordinator, options Options) *Server {
 	s := &Server{
 		coordinator: c, authorizer: access.New(unwrap.Engine(c.Ledger()), logger), logger: logger, version: cmp.Or(options.Version, "devel"),
 		tracer: otel.Tracer("github.com/leasehold-dev/leasehold"), mux: http.NewServeMux(),
+		refusals: map[access.Route]refusals{}, descriptions: storedDescriptions,
 		timeouts: timeouts{read: 10 * time.Second, write: 30 * time.Second, call: 10 * time.Second, keepAlive: 10 * time.Second},
 	}
 	s.draining, s.drain = context.WithCancel(context.Background())
 	s.huma = humago.New(s.mux, huma.Config{OpenAPI: newDocument()})
+	s.document = sync.OnceValues(s.describedDocument)
 	s.addHolderRoutes()
 	s.addStopRoutes()
 	s.addJobRoutes()
@@ -91,6 +99,7 @@ func New(c *coordinator.Coordinator, options Options) *Server {
 	s.addReadRoutes()
 	s.addRunnerRoutes()
 	s.addResourceRoutes()
+	s.addUsageRoutes()
 	s.addEvents()
 	s.addContract(options)
 	s.addUnversionedRoutes(options)

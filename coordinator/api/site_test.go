@@ -70,8 +70,16 @@ func serve(tb testing.TB, cluster *integration.Cluster, adjust ...func(*testServ
 	tb.Cleanup(func() {
 		s.api.Drain()
 		s.http.Close()
+		s.assertRefusalsAreListed()
 	})
 	return s
+}
+
+// assertRefusalsAreListed holds every test of this package against the refusals that the OpenAPI document lists.
+func (s *testServer) assertRefusalsAreListed() {
+	for _, entry := range s.logs.FilterMessage(api.UnlistedRefusal).All() {
+		s.tb.Errorf("%s: %v; add it to the refusals of the route's operation", entry.Message, entry.ContextMap())
+	}
 }
 
 // releasePool has a ttl that no test outlasts.

@@ -54,7 +54,8 @@ const (
 // cannot cure. Either way it first reports the worker as unhealthy, ends all work and waits for that. It does not
 // remove the worker, because that would undo a drain.
 //
-// While Leasehold cannot be reached, the work goes on and the agent keeps trying.
+// While Leasehold cannot be reached, the work goes on and the agent keeps trying. If a replica of the first release
+// answers, Run returns an error with [lease.ReasonUpgradeRequired].
 func (a Agent) Run(ctx context.Context, registry Registry) error {
 	if a.Work == nil {
 		return lease.Invalid("the agent has no Work")
@@ -138,16 +139,48 @@ func (r *agentRun) heartbeat(ctx context.Context, seen lease.WorkVersion, after 
 	if r.Status != nil {
 		beat.Health, beat.QueueDepth = r.Status()
 	}
-	ctx, cancel := context.WithTimeout(ctx, agentCallTimeout)
+	call, cancel := context.WithTimeout(ctx, agentCallTimeout)
 	defer cancel()
-	page, err := r.registry.AwaitWork(ctx, r.Pool, r.ID, beat, wait)
-	if err == nil && (page.Version == "" || slices.ContainsFunc(page.Leases, lacksAllParams)) {
-		err = &lease.Error{
-			Kind: lease.ErrDenied, Reason: lease.ReasonNoGrant,
-			Message: "the agent is not shown its leases with their params; its identity needs workers: [" + string(r.ID) + "] in the config",
-		}
+	page, err := r.registry.AwaitWork(call, r.Pool, r.ID, beat, wait)
+	switch {
+	case wait > 0 && errors.Is(err, lease.ErrInvalid):
+		// The client may have failed over to a replica of the first release, which knows no wait. A plain heartbeat tells.
+		return r.heartbeat(ctx, "", after)
+	case err != nil:
+		return page, err
+	case page.Version == "":
+		return page, r.whyNoLeases(call, beat)
+	case slices.ContainsFunc(page.Leases, lacksAllParams):
+		return page, r.needsWorkersError()
 	}
-	return page, err
+	return page, nil
+}
+
+// whyNoLeases returns the error for a heartbeat that was answered without the worker's leases. Either the identity may not
+// see them, or the replica is of the first release. A heartbeat with a wait tells which: the former is denied that wait,
+// and the latter refuses it as an unknown parameter.
+func (r *agentRun) whyNoLeases(ctx context.Context, beat lease.Heartbeat) error {
+	_, err := r.registry.AwaitWork(ctx, r.Pool, r.ID, beat, time.Millisecond)
+	switch {
+	case err == nil:
+		// Another replica has answered, or the identity has changed, so the agent tries again.
+		return &lease.Error{Kind: lease.ErrUnavailable, Reason: lease.ReasonUnreachable, Message: "a heartbeat was answered without the worker's leases"}
+	case errors.Is(err, lease.ErrInvalid):
+		return &lease.Error{
+			Kind: lease.ErrWrongState, Reason: lease.ReasonUpgradeRequired,
+			Message: "the replica that answered runs the first release, which does not tell a worker of its leases; replace it with a later release",
+		}
+	case lease.ReasonOf(err) == lease.ReasonNoGrant:
+		return r.needsWorkersError()
+	}
+	return err
+}
+
+func (r *agentRun) needsWorkersError() error {
+	return &lease.Error{
+		Kind: lease.ErrDenied, Reason: lease.ReasonNoGrant,
+		Message: "the agent is not shown its leases with their params; its identity needs workers: [" + string(r.ID) + "] in the config",
+	}
 }
 
 func lacksAllParams(a lease.Assignment) bool {

@@ -70,11 +70,19 @@ func (request call) withSecret(secret lease.Secret) call {
 	return request
 }
 
-// withWait lets the server wait for a grant. It cuts a long wait to the server's limit, since a wait may always return early.
+// withWait lets the server delay its answer until there is news. It cuts a long wait to the server's limit, since a wait may always return early.
 func (request call) withWait(wait time.Duration) call {
 	if wait > 0 {
 		request.wait = min(wait, lease.MaxWait)
 		request.target += "?wait=" + url.QueryEscape(request.wait.String())
+	}
+	return request
+}
+
+// withAfter asks for the page that follows another, given that one's Next. With "" it asks for the first.
+func (request call) withAfter(next string) call {
+	if next != "" {
+		request.target += "?after=" + url.QueryEscape(next)
 	}
 	return request
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"time"
 
 	"github.com/leasehold-dev/leasehold/internal/server/wire"
 	"github.com/leasehold-dev/leasehold/lease"
@@ -16,7 +17,7 @@ func (c *Client) Lease(ctx context.Context, id lease.ID) (lease.Info, error) {
 	return send[lease.Info](ctx, c, newCall(http.MethodGet, "/v1/leases/{}", string(id)))
 }
 
-// Leases returns one page of the leases that pass a filter.
+// Leases returns one page of the leases that pass a filter. It may be short, or empty, and still have a next one.
 func (c *Client) Leases(ctx context.Context, filter lease.Filter) (lease.LeasePage, error) {
 	filter.Lease, filter.Latest = "", false
 	return send[lease.LeasePage](ctx, c, listCall("/v1/leases", filter))
@@ -35,7 +36,7 @@ func (c *Client) Pools(ctx context.Context) ([]lease.PoolInfo, error) {
 
 // Snapshot returns the ledger at one revision, as far as the identity may see it.
 func (c *Client) Snapshot(ctx context.Context, filter lease.Filter) (lease.Snapshot, error) {
-	filter.Lease, filter.Latest, filter.After = "", false, ""
+	filter = lease.Filter{Pool: filter.Pool, Tenant: filter.Tenant, Workspace: filter.Workspace, Worker: filter.Worker, State: filter.State, Limit: filter.Limit}
 	return send[lease.Snapshot](ctx, c, listCall("/v1/snapshot", filter))
 }
 
@@ -55,13 +56,16 @@ func listCall(path string, filter lease.Filter) call {
 	for name, value := range map[string]string{
 		"pool": string(filter.Pool), "tenant": string(filter.Tenant), "workspace": string(filter.Workspace),
 		"worker": string(filter.Worker), "state": string(filter.State), "lease": string(filter.Lease), "after": string(filter.After),
+		"job": filter.Job, "outcome": string(filter.Outcome), "since": timeText(filter.Since), "until": timeText(filter.Until),
 	} {
 		if value != "" {
 			query.Set(name, value)
 		}
 	}
-	if filter.Latest {
-		query.Set("latest", "true")
+	for name, set := range map[string]bool{"latest": filter.Latest, "exact": filter.Exact, "reverse": filter.Reverse} {
+		if set {
+			query.Set(name, "true")
+		}
 	}
 	if filter.Limit != 0 {
 		query.Set("limit", strconv.Itoa(filter.Limit))
@@ -70,4 +74,12 @@ func listCall(path string, filter lease.Filter) call {
 		path += "?" + query.Encode()
 	}
 	return call{method: http.MethodGet, target: path}
+}
+
+// timeText is empty for the zero time.
+func timeText(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339Nano)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"net/url"
 
 	"github.com/leasehold-dev/leasehold/internal/server/wire"
 	"github.com/leasehold-dev/leasehold/lease"
@@ -13,11 +12,7 @@ import (
 // Resources returns a pool's named resources, in the order of its config, and then those that have left it and still drain.
 // They all fit one page unless they have very many labels. after is empty, or the Next of the page before.
 func (c *Client) Resources(ctx context.Context, pool lease.PoolName, after lease.ResourceName) (lease.ResourcePage, error) {
-	request := newCall(http.MethodGet, "/v1/pools/{}/resources", string(pool)).refuseIf(lease.CheckName("pool", pool))
-	if after != "" {
-		request.target += "?after=" + url.QueryEscape(string(after))
-	}
-	return send[lease.ResourcePage](ctx, c, request)
+	return send[lease.ResourcePage](ctx, c, onPool(http.MethodGet, pool, "/resources").withAfter(string(after)))
 }
 
 // DisableResource gives a resource to no new lease until it is enabled. A holder keeps it, and it is cleaned after that.

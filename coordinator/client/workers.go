@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/leasehold-dev/leasehold/lease"
@@ -47,11 +46,7 @@ func (c *Client) Worker(ctx context.Context, pool lease.PoolName, id lease.Worke
 
 // Workers returns the page of a pool's workers that follows an id, or the first page if that is empty.
 func (c *Client) Workers(ctx context.Context, pool lease.PoolName, after lease.WorkerID) (lease.WorkerPage, error) {
-	request := onPool(http.MethodGet, pool, "/workers")
-	if after != "" {
-		request.target += "?after=" + url.QueryEscape(string(after))
-	}
-	return send[lease.WorkerPage](ctx, c, request)
+	return send[lease.WorkerPage](ctx, c, onPool(http.MethodGet, pool, "/workers").withAfter(string(after)))
 }
 
 func onWorker(method string, pool lease.PoolName, id lease.WorkerID, rest string) call {

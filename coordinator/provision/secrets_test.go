@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/leasehold-dev/leasehold/coordinator/provision"
-	"github.com/leasehold-dev/leasehold/coordinator/provision/provisiontest"
+	"github.com/leasehold-dev/leasehold/internal/testing/launchtest"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -44,7 +44,7 @@ func TestScrub(t *testing.T) {
 }
 
 func TestValidateRefusesWhatCannotBeAPathOrAToken(t *testing.T) {
-	require.NoError(t, provisiontest.NewLaunch().Validate())
+	require.NoError(t, launchtest.NewLaunch().Validate())
 	for field, spoil := range map[string]func(*provision.Launch){
 		"mark":   func(l *provision.Launch) { l.Mark = "" },
 		"pool":   func(l *provision.Launch) { l.Pool = ".." },
@@ -52,7 +52,7 @@ func TestValidateRefusesWhatCannotBeAPathOrAToken(t *testing.T) {
 		"secret": func(l *provision.Launch) { l.Secrets = provision.Secrets{"../x": {}} },
 		"param":  func(l *provision.Launch) { l.Params = lease.Values{"x": []byte("{")} },
 	} {
-		launch := provisiontest.NewLaunch()
+		launch := launchtest.NewLaunch()
 		spoil(&launch)
 		require.ErrorIs(t, launch.Validate(), provision.ErrRefused)
 		require.ErrorContains(t, launch.Validate(), field)

@@ -103,7 +103,7 @@ func TestBadInputIsRefusedAndChangesNothing(t *testing.T) {
 		{"keygen receipt", 65, "file exists"},
 		{"keygen half", 65, "half.key"},
 		{"keygen new --algorithm=HS256", 64, "EdDSA"},
-		{"token --file=secret", 65, "file exists"},
+		{"token --file=secret", 65, "file exists\nIt may be in use, so it is never replaced. Choose another name"},
 		{"sign promise " + id + " --key=receipt.key", 64, "receipt, worker-proof"},
 		{"sign receipt " + id, 64, "--key or --kms-key"},
 		{"sign receipt --key=receipt.key", 64, "the lease's id or --lease"},
@@ -164,7 +164,7 @@ func TestWithNoServerCommandsSayHowToFindOne(t *testing.T) {
 	run := u.Start("run", "touch", "ran")
 	refused(t, u.Try("status"), 69, u.Env["LEASEHOLD_SERVER"], "Start 'leasehold serve'")
 	refused(t, u.Try("events", "--follow"), 69, "Start 'leasehold serve'")
-	refused(t, run.Wait(), 69, "trying again", "Start 'leasehold serve'")
+	refused(t, run.Wait(), 69, "trying again: cannot reach Leasehold at "+u.Env["LEASEHOLD_SERVER"], "Start 'leasehold serve'")
 	assert.NoFileExists(t, u.Path("ran"))
 }
 

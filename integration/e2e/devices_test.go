@@ -71,6 +71,7 @@ func TestTheNextTeamNeverFindsAKilledJobsLogin(t *testing.T) {
 	assert.Contains(t, u.Try("run", "--label=model=nokia", "--", "true").Stderr, `model is one of "iphone", "pixel"`)
 
 	require.NoError(t, os.Remove(u.Path("pixel-1.broken")))
+	assert.Contains(t, u.Try("resources", "enable", "pixel-2").Stderr, "'leasehold resources' lists them")
 	u.Run("resources", "enable", "pixel-1")
 	assert.Equal(t, "pixel-1\n", waiter.Succeed())
 }

@@ -23,7 +23,9 @@ func TestTheCommandsFollowARunnerWhoseJobFails(t *testing.T) {
 `, u.Path("running")))
 	assert.Contains(t, u.Run("runners"), "There are no runner sets")
 	assert.JSONEq(t, `{"runners": []}`, u.Run("runners", "--output=json"))
-	assert.JSONEq(t, `{"checks": []}`, u.Run("runners", "--check", "--output=json"))
+	unchecked := u.Try("runners", "--check", "--output=json")
+	assert.JSONEq(t, `{"checks": []}`, unchecked.Stdout)
+	assert.Equal(t, 1, unchecked.Code)
 
 	u.Write("set.yaml", fmt.Sprintf("runners: [{name: web, pool: ci, github: {url: %q, token_file: token}}]", account.URL))
 	assert.Contains(t, u.Try("apply", "--merge", "-f", "set.yaml").Stderr, "could not be read from here")
@@ -57,4 +59,17 @@ func TestTheCommandsFollowARunnerWhoseJobFails(t *testing.T) {
 	for _, output := range []string{waited.Stderr, why, ended, events} {
 		assert.NotRegexp(t, "\x1b|\nby=root", output)
 	}
+
+	assert.NotContains(t, u.Run("runners"), "budget")
+	u.Write("budget.yaml", "quotas: [{tenant: '*', budget: {unit_hours: 0.0001, per: month}}]")
+	u.Run("apply", "--merge", "-f", "budget.yaml")
+	u.Write("running", "")
+	account.Push(githubtest.Job{Repository: "acme/site", Name: "spender", RunsOn: []string{"web"}})
+	await("its budget is spent", func(set lease.RunnerSetInfo) bool { return !set.BudgetSpentUntil.IsZero() })
+	assert.Regexp(t, `Set web launches no runners until \S+-01T00:00:00Z, because its budget is spent`, u.Run("runners"))
+	require.NoError(t, os.Remove(u.Path("running")))
+
+	assert.NotContains(t, u.Run("runners"), "frozen")
+	u.Run("freeze", "ci", "--reason=operator")
+	assert.Regexp(t, `(?s)Set web launches no runners while its pool ci is frozen.*leasehold unfreeze ci`, u.Run("runners"))
 }

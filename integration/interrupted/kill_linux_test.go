@@ -19,6 +19,7 @@ import (
 
 	"github.com/leasehold-dev/leasehold/internal/testing/clitest"
 	"github.com/leasehold-dev/leasehold/internal/testing/testbin"
+	"github.com/leasehold-dev/leasehold/internal/testing/testenv"
 )
 
 // signalWhen runs leasehold, and holds each of its threads before and after every system call to
@@ -139,11 +140,15 @@ func describeTree(root string) string {
 }
 
 // atEachStep runs a subtest for step 1, 2 and so on, until the command finishes before it is killed.
+// Beyond the sixth step it takes every third, unless tests are to leave nothing out.
 func atEachStep(t *testing.T, leastSteps int, try func(t *testing.T, u *clitest.User, step int) (killed bool)) {
 	t.Helper()
 	steps := 0
 	for killed := true; killed; {
 		steps++
+		if steps > 6 && !testenv.All() {
+			steps += 2
+		}
 		killed = false
 		passed := t.Run(fmt.Sprint("step ", steps), func(t *testing.T) { killed = try(t, clitest.NewUser(t), steps) })
 		if !passed {

@@ -110,7 +110,7 @@ var drills = []drill{
 // The sections that freeze a pool, and those that need no pool in trouble.
 var (
 	freezing = []string{"LeaseholdFreezeFailed", "RF_CAPACITY_FREEZE_REASON"}
-	general  = []string{"RF_CAPACITY_CONFIG", "LeaseholdStoreFilling"}
+	general  = []string{"RF_CAPACITY_CONFIG", "LeaseholdStoreFilling", "LeaseholdBudgetNearlySpent", "LeaseholdUsageRollUpBehind"}
 )
 
 func TestTheRunbookLeadsOutOfTrouble(t *testing.T) {
@@ -193,6 +193,11 @@ func TestEveryReasonCodeAndAlertHasItsSection(t *testing.T) {
 		name, rule, _ := strings.Cut(alert, "\n")
 		assert.Contains(t, page, "\n### "+name+"\n")
 		assert.Contains(t, rule, "runbook.md#"+strings.ToLower(name)+"\n")
-		assert.Contains(t, rule, "$labels.owner", name)
+		// Owners have pools. A budget belongs to a quota, which spans them.
+		addressee := "$labels.owner"
+		if strings.Contains(rule, "leasehold_budgets") {
+			addressee = "$labels.quota"
+		}
+		assert.Contains(t, rule, addressee, name)
 	}
 }

@@ -15,10 +15,10 @@ import (
 	"github.com/leasehold-dev/leasehold/config"
 	"github.com/leasehold-dev/leasehold/coordinator/provision"
 	ec2provision "github.com/leasehold-dev/leasehold/coordinator/provision/ec2"
-	"github.com/leasehold-dev/leasehold/coordinator/provision/provisiontest"
 	"github.com/leasehold-dev/leasehold/internal/runners/gitea"
 	"github.com/leasehold-dev/leasehold/internal/testing/clitest"
 	"github.com/leasehold-dev/leasehold/internal/testing/giteatest"
+	"github.com/leasehold-dev/leasehold/internal/testing/launchtest"
 	"github.com/leasehold-dev/leasehold/internal/testing/mototest"
 	"github.com/leasehold-dev/leasehold/lease"
 )
@@ -61,7 +61,7 @@ func giteaUserData(t *testing.T, moto string, secret provision.Secret) []string 
 	template := mototest.Template{UserData: giteaScriptText(t)}.Create(t, moto)
 	provisioner, err := ec2provision.NewWithSDK(mototest.Config(moto), config.Provisioner{Type: config.EC2, Region: mototest.Region, LaunchTemplate: template})
 	require.NoError(t, err)
-	launch := provisiontest.NewLaunch()
+	launch := launchtest.NewLaunch()
 	launch.Secrets = provision.Secrets{lease.RunnerSecret: secret}
 	seen, err := provisioner.Launch(t.Context(), launch)
 	require.NoError(t, err)

@@ -1,6 +1,7 @@
 package upgrade
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -31,7 +32,7 @@ func TestTheFirstReleasesRolesAreEnough(t *testing.T) {
 	operator.Run("upgrade")
 
 	// Between them, these write every kind of key that format 2 has: a slot, a waiter, a waiter that has ended, an
-	// attempt, a plan and a carried event.
+	// attempt, a plan, a carried event and usage.
 	after := acquire(t, current, "after", "--plan=a-plan")
 	assert.Equal(t, 75, current.Try("run", "--pool=ci", "--timeout=1s", "true").Code)
 	step(t, current, "release", before)
@@ -41,6 +42,10 @@ func TestTheFirstReleasesRolesAreEnough(t *testing.T) {
 	}
 	clitest.Until(t, "the holder's event is carried over", func() bool { return strings.Contains(storedKeys(), "/carried/"+string(after.ID)) })
 	step(t, current, "release", after)
-	clitest.Until(t, "only the freeze key and the slots are left", func() bool { return len(strings.Fields(storedKeys())) == 3 })
+	isUsage := func(key string) bool { return strings.Contains(key, "/metered/") }
+	clitest.Until(t, "only the freeze key, the slots and usage are left", func() bool {
+		return len(slices.DeleteFunc(strings.Fields(storedKeys()), isUsage)) == 3
+	})
+	assert.Contains(t, storedKeys(), "/metered/hours/")
 	assert.False(t, jsonOf[lease.Snapshot](t, current, "status").Pools[0].Frozen)
 }

@@ -7,7 +7,7 @@
 //
 // So the command has to be gone by then, whatever has become of its replica. A watchdog sees to that: a shell in the
 // command's process group, which kills the command and all that it started when its time runs out or its input ends
-// (process.go). It needs no help from a replica that is cut off from etcd, paused or killed.
+// (watchdog.go, process.go). It needs no help from a replica that is cut off from etcd, paused or killed.
 //
 // The times here are on the real clock, as the watchdog's are. One goroutine watches the mirror, and each try has its own.
 package cleaner

@@ -1,8 +1,6 @@
 package cleaner
 
 import (
-	"bufio"
-	_ "embed"
 	"errors"
 	"fmt"
 	"io"
@@ -11,12 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	"github.com/leasehold-dev/leasehold/internal/util/environ"
 )
-
-//go:embed watchdog.sh
-var watchdogScript string
 
 const (
 	// maxOutputBytes is how much of the end of a command's output is kept.
@@ -31,43 +24,6 @@ var (
 	errTooLate  = errors.New("the deadline has passed")
 	errSurvivor = errors.New("a process of clean could not be killed")
 )
-
-// watchdog is a shell that runs [watchdogScript].
-type watchdog struct {
-	cmd    *exec.Cmd
-	input  io.WriteCloser
-	output io.Reader
-}
-
-func startWatchdog(mark string) (*watchdog, error) {
-	cmd := exec.Command("/bin/sh", "-c", watchdogScript, "leasehold-watchdog", mark)
-	cmd.Env, cmd.SysProcAttr = environ.With(), &syscall.SysProcAttr{Setpgid: true}
-	input, err := cmd.StdinPipe()
-	if err != nil {
-		return nil, err
-	}
-	output, err := cmd.StdoutPipe()
-	if err == nil {
-		err = cmd.Start()
-	}
-	if err != nil {
-		return nil, fmt.Errorf("its watchdog needs /bin/sh: %w", err)
-	}
-	return &watchdog{cmd: cmd, input: input, output: output}, nil
-}
-
-// fire has the watchdog kill everything now, and reports whether it says that it has.
-func (w *watchdog) fire() (killed bool) {
-	// Until the watchdog has been waited for, no other group can have its id.
-	killGroup := func() { _ = syscall.Kill(-w.cmd.Process.Pid, syscall.SIGKILL) }
-	giveUp := time.AfterFunc(killWithin, killGroup)
-	_ = w.input.Close()
-	line, _ := bufio.NewReader(w.output).ReadString('\n')
-	giveUp.Stop()
-	killGroup()
-	_ = w.cmd.Wait() // It always dies of a signal.
-	return line == "killed\n"
-}
 
 // process is a command that is killed at a deadline, with all that it started, also if this program is paused or killed.
 type process struct {
@@ -140,8 +96,9 @@ func lastOf(r io.Reader) string {
 	}
 }
 
-// extend moves the deadline. The watchdog is told how long it has from now, which is too long if this program is paused
-// before it has said so. So the earlier timer is stopped only after a look at the clock.
+// extend moves the deadline, in two steps. It first tells the watchdog how many seconds it has from now, which starts a
+// second timer. If this program was paused just before that write, the new timer runs out too late. So it checks the clock
+// again, and only then confirms, which stops the earlier timer.
 func (p *process) extend(deadline time.Time) error {
 	now := time.Now()
 	if !now.Before(p.deadline) || !now.Before(deadline) {

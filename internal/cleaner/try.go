@@ -91,7 +91,7 @@ const (
 
 // clean runs the command, and returns once that and all that it started are gone.
 func (t *try) clean(ctx context.Context, sent time.Time, fence lease.Fence) (state.CleanOutcome, string) {
-	env := t.task.Resource.Env("LEASEHOLD_")
+	env := environ.OfResource("LEASEHOLD_", t.task.Resource)
 	env["LEASEHOLD_POOL"], env["LEASEHOLD_FENCE"] = string(t.target.PoolName), strconv.FormatInt(int64(fence), 10)
 	p, err := startProcess(t.task.Command, environ.With(env), string(t.target.ID), t.deadline(sent))
 	switch {

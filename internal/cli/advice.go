@@ -40,7 +40,7 @@ func advice(err error, commandPath string) string {
 	case reason == lease.ReasonWrongSecret:
 		return "Use the secret that the lease was acquired with, or last recovered with."
 	case reason == lease.ReasonScopeRequired:
-		return "Give --tenant and --workspace."
+		return "The flags for that are --tenant and --workspace."
 	case reason == lease.ReasonLogsUnavailable:
 		return "Name every replica with --server or LEASEHOLD_SERVER, and each is asked in turn."
 	case errors.Is(err, lease.ErrReplay):
@@ -53,8 +53,12 @@ func advice(err error, commandPath string) string {
 		return "If the server's authority is your own, name its certificate in LEASEHOLD_CACERT."
 	case errors.Is(err, lease.ErrFrozen):
 		return "'leasehold status' shows what froze the pool, and the commands that lead back."
+	case reason == lease.ReasonBudgetSpent:
+		return "'leasehold quotas' shows the budget. An operator can raise it with 'leasehold apply'."
 	case errors.Is(err, lease.ErrNoCapacity):
 		return "Try again later. 'leasehold status' shows who holds what."
+	case errors.Is(err, lease.ErrNotFound) && (commandPath == "leasehold resources" || commandPath == "leasehold workers"):
+		return fmt.Sprintf("'%s' lists them, with their pools.", commandPath)
 	case errors.Is(err, lease.ErrNotFound):
 		return "'leasehold status' lists the pools, and 'leasehold leases' the leases."
 	case exitCode(err) == exitUsage:

@@ -17,10 +17,12 @@ func newEventsCommand() *cobra.Command {
 		Long: `Show the latest events, oldest first: what changed, who changed it, and why.
 
 With -o json each event is one line of JSON, and has a cursor. --after goes on from a cursor and
-misses nothing.`,
+misses nothing. --since shows every event from that time on, unless --limit is given too.`,
 		Example: `  leasehold events --pool ci
   leasehold events --follow -o json
-  leasehold events --all --lease "$id"`,
+  leasehold events --all --lease "$id"
+  leasehold events --job nightly-42 --exact
+  leasehold events --since 2026-03-17T09:00 --until 2026-03-17T09:30`,
 		Args: argsNamed(),
 	}
 	filter := addFilterFlags(cmd)
@@ -30,12 +32,14 @@ misses nothing.`,
 	all := cmd.Flags().Bool("all", false, "show every event that is still kept")
 	follow := cmd.Flags().BoolP("follow", "f", false, "go on showing events until interrupted")
 	cmd.MarkFlagsMutuallyExclusive("after", "all", "limit")
+	cmd.MarkFlagsMutuallyExclusive("follow", "until")
 	server, output := addServerFlags(cmd), addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if filter.Limit < 1 || filter.Limit > lease.MaxPageSize {
 			return usagef("--limit %d is outside the limits of 1 to %d", filter.Limit, lease.MaxPageSize)
 		}
-		filter.Latest = !*all && filter.After == ""
+		fromATime := !filter.Since.IsZero() && !cmd.Flags().Changed("limit")
+		filter.Latest = !*all && !fromATime && filter.After == ""
 		if !filter.Latest {
 			filter.Limit = 0
 		}

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"crypto/x509"
+	"errors"
 	"io/fs"
 	"os"
 
@@ -43,7 +44,9 @@ func readEvidence(receiptFile, proofFile string) (lease.Evidence, error) {
 // leaves none behind if it fails.
 func createFile(path string, content []byte, mode fs.FileMode) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
+	if errors.Is(err, fs.ErrExist) {
+		return withAdvice(badFile(err), "It may be in use, so it is never replaced. Choose another name, or remove it first.")
+	} else if err != nil {
 		return badFile(err)
 	}
 	_, err = file.Write(content)

@@ -88,3 +88,15 @@ func adviseOnIDLikeAFlag(err error, cmd *cobra.Command, args []string) error {
 	}
 	return err
 }
+
+// onlyPool stands in for --pool when that was left out. found has the pools with a worker or a resource of some name, and
+// has to have exactly one.
+func onlyPool(found []lease.PoolName, kind, name string) (lease.PoolName, error) {
+	switch len(found) {
+	case 0:
+		return "", &lease.Error{Kind: lease.ErrNotFound, Reason: lease.ReasonNotFound, Message: fmt.Sprintf("no pool has a %s %.128q", kind, name)}
+	case 1:
+		return found[0], nil
+	}
+	return "", usagef("pools %s each have a %s %s; choose one with --pool", enum.List(found), kind, name)
+}

@@ -18,13 +18,23 @@ func newLeasesCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "leases",
 		Short: "List leases",
-		Long:  `List leases in their order of arrival. Those that have ended are listed only with --state ended.`,
+		Long: `List live leases in their order of arrival. With --state ended or --outcome, list ended ones in the
+order that they ended. With --job, list the live ones and then the ended ones, by name.
+
+--since and --until go by when a lease ended, or, if it is live, by when it was asked for. In the
+OUTCOME column, capitals mark what went wrong. --outcome failure lists each ended lease that has
+capitals there, so also one that expired.`,
 		Example: `  leasehold leases --pool ci
-  leasehold leases --state lapsed -o json`,
+  leasehold leases --state lapsed -o json
+  leasehold leases --job nightly-
+  leasehold leases --outcome failure --since 2d --reverse --limit 20`,
 		Args: argsNamed(),
 	}
 	filter := addFilterFlags(cmd)
 	addChoiceFlag(cmd, &filter.State, "state", "", "only leases in this `state`", lease.States())
+	addChoiceFlag(cmd, &filter.Outcome, "outcome", "", "only leases that ended with this `outcome`", lease.Outcomes())
+	cmd.Flags().BoolVar(&filter.Reverse, "reverse", false, "list ended leases from the last to end")
+	cmd.Flags().StringVar((*string)(&filter.After), "after", "", "go on from the `cursor` at which a list with the same filters reached its --limit")
 	limit := cmd.Flags().Int("limit", 0, "list at most this many (default: all)")
 	server, output := addServerFlags(cmd), addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -49,6 +59,10 @@ func addFilterFlags(cmd *cobra.Command) *lease.Filter {
 	cmd.Flags().StringVar((*string)(&filter.Pool), "pool", "", "only the pool of this `name`")
 	cmd.Flags().StringVar((*string)(&filter.Worker), "worker", "", "only the worker with this `id`")
 	addScopeFlags(cmd, &filter.Tenant, &filter.Workspace)
+	cmd.Flags().StringVar(&filter.Job, "job", "", "only jobs whose names start with this `text`")
+	cmd.Flags().BoolVar(&filter.Exact, "exact", false, "take --job as a whole name")
+	addTimeFlag(cmd, &filter.Since, "since", "only from this `time` on")
+	addTimeFlag(cmd, &filter.Until, "until", "only before this `time`")
 	return filter
 }
 
@@ -96,13 +110,15 @@ func (l leaseList) fetch(filter lease.Filter) (lease.LeasePage, error) {
 
 func (l leaseList) printTable() error {
 	var leases []lease.Info
-	_, err := l.each(func(info lease.Info) error {
-		info.Hints, info.Residency, info.Secrets, info.Evidence = nil, nil, nil, nil
-		leases = append(leases, info)
+	next, err := l.each(func(info lease.Info) error {
+		leases = append(leases, render.TrimForTable(info))
 		return nil
 	})
 	if err != nil {
 		return err
+	}
+	if next != "" {
+		defer progressf(l.cmd, "the list ends at --limit; to go on, add --after %s", render.ShellWord(string(next)))
 	}
 	return printResult(l.cmd, formatTable, leases, func(p *render.Page, leases []lease.Info) { render.LeaseTable(p, leases, time.Now()) })
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 
@@ -39,4 +40,13 @@ func TestLeasesJoinsPagesThatEndEarly(t *testing.T) {
 	most := listed("--limit=79")
 	require.Equal(t, count-1, len(most.Leases))
 	require.NotEmpty(t, most.Next)
+}
+
+func TestLeasesSaysWhereAHolderRuns(t *testing.T) {
+	t.Parallel()
+	u := clitest.NewUser(t)
+	request := lease.Request{Pool: "default", Job: "build", Hints: lease.Values{lease.HintHeldOn: json.RawMessage(`"build-7:4711"`)}}
+	_, err := apiAt(t, u.Serve()).Ask(t.Context(), request, lease.NewSecret(), 0)
+	require.NoError(t, err)
+	require.Contains(t, u.Run("leases"), " build-7:4711 ")
 }

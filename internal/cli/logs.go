@@ -86,7 +86,7 @@ func (p *logPrinter) print(page lease.LogPage) error {
 	expected := p.next.From
 	switch {
 	case page.Worker == "" && p.next.Worker == "":
-		progressf(p.cmd, "the lease has no worker whose output could be shown")
+		progressf(p.cmd, "the lease has no worker whose output could be shown; 'leasehold why' says whether it waits, or why its launch failed")
 	case page.Worker != "" && p.next.Worker != "" && page.Worker != p.next.Worker:
 		progressf(p.cmd, "the launch was tried again, and this is the output of worker %s", page.Worker)
 		expected = 0

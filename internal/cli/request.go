@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/leasehold-dev/leasehold/internal/util/parse"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -39,7 +40,7 @@ func addRequestFlags(cmd *cobra.Command) *requestFlags {
 	flags.StringVar((*string)(&r.Provider), "provider", "", "`name` of the provider that the work uses")
 	flags.StringVar((*string)(&r.Runtime), "runtime", "", "`name` of the runtime that the work uses")
 	flags.StringVar((*string)(&r.Key), "key", "", "`text` that says what the lease is for, such as a branch; a quota can limit each key")
-	flags.StringArrayVar(&f.labels, "label", nil, "`KEY=VALUE` that the resource or the worker has to have; repeatable, also as --labels")
+	flags.StringArrayVar(&f.labels, "label", nil, "`KEY=VALUE` that the resource or the worker has to have; repeat the flag for each label, also as --labels")
 	flags.StringVar((*string)(&r.Resource), "resource", "", "`name` of the one resource that will do")
 	flags.StringArrayVar(&f.with, "with", nil, "`POOL[:K=V,…]` of which a slot is needed too, with labels to match; all are granted at once; repeatable")
 	flags.StringVar((*string)(&r.Region), "region", "", "preferred `region`")
@@ -108,7 +109,7 @@ func (f *requestFlags) request(cmd *cobra.Command, prefix string) (r lease.Reque
 	if err != nil {
 		return r, err
 	}
-	r.Labels, err = lease.ParseLabels("--label", f.labels)
+	r.Labels, err = parse.Labels("--label", f.labels)
 	if err != nil {
 		return r, err
 	}

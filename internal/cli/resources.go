@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"github.com/leasehold-dev/leasehold/coordinator/client"
 	"github.com/leasehold-dev/leasehold/internal/cli/render"
 	"github.com/leasehold-dev/leasehold/internal/util/enum"
+	"github.com/leasehold-dev/leasehold/internal/util/environ"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -118,13 +118,7 @@ func poolOfResource(ctx context.Context, api *client.Client, named lease.PoolNam
 			found = append(found, r.Pool)
 		}
 	}
-	switch len(found) {
-	case 0:
-		return "", &lease.Error{Kind: lease.ErrNotFound, Reason: lease.ReasonNotFound, Message: fmt.Sprintf("no pool has a resource %.128q", name)}
-	case 1:
-		return found[0], nil
-	}
-	return "", usagef("pools %s each have a resource %s; choose one with --pool", enum.List(found), name)
+	return onlyPool(found, "resource", string(name))
 }
 
 // resourcesFor returns the resources that a waiter could be given.
@@ -148,7 +142,7 @@ func resourceVariables(prefix string, resource *lease.Resource) (variables []str
 			env[name] = ""
 		}
 	}
-	maps.Copy(env, resource.Env(prefix))
+	maps.Copy(env, environ.OfResource(prefix, *resource))
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		variables = append(variables, name+"="+env[name])
 	}

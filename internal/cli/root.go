@@ -27,11 +27,12 @@ no grant), 125 lease lost, and 1 for anything else.`,
 		newAcquireCommand(), newRenewCommand(), newReleaseCommand(), newCancelCommand(), newRetireCommand(), newRecoverCommand(), newFailCommand())
 	addGroup(root, "Follow a launched job:", newWaitCommand(), newLogsCommand())
 	addGroup(root, "Look, stop and freeze:",
-		newStatusCommand(), newLeasesCommand(), newWorkersCommand(), newResourcesCommand(), newRunnersCommand(),
+		newStatusCommand(), newQuotasCommand(), newLeasesCommand(), newWorkersCommand(), newResourcesCommand(), newRunnersCommand(), newUsageCommand(),
 		newWhyCommand(), newEventsCommand(), newRevokeCommand(), newFreezeCommand())
 	addGroup(root, "Make keys, evidence and tokens:", newKeygenCommand(), newSignCommand(), newTokenCommand())
 	addGroup(root, "Operate, straight on etcd:", newConfigCommand(), newApplyCommand(), newReconcileCommand(), newApproveCommand(), newUnfreezeCommand(),
 		newRolesCommand(), newBackupCommand(), newRestoreCommand(), newUpgradeCommand(), newDoctorCommand())
+	addGroup(root, "Read:", newRunbookCommand())
 	return root
 }
 

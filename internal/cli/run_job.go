@@ -54,7 +54,8 @@ func (j *job) run(prover *prover) error {
 	return result
 }
 
-// release gives back a slot of a release pool, after the command has ended with a result. It returns what to report.
+// release gives back a slot of a release pool. result is the command's error, or nil. It returns that result, unless the
+// release shows that the lease had been lost while the command ran.
 func (j *job) release(ctx context.Context, result error) error {
 	stoppedWithItsSlot := j.stopped && j.loss() == nil
 	lostOnlyMember := lease.ReasonOf(result) == lease.ReasonMemberLost

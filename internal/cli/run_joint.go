@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leasehold-dev/leasehold/internal/util/environ"
+	"github.com/leasehold-dev/leasehold/internal/util/parse"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -21,7 +23,7 @@ func parseMembers(entries []string) (members []lease.Member, err error) {
 		}
 		member := lease.Member{Pool: lease.PoolName(pool)}
 		if hasLabels {
-			member.Labels, err = lease.ParseLabels("--with "+pool, strings.Split(labels, ","))
+			member.Labels, err = parse.Labels("--with "+pool, strings.Split(labels, ","))
 			if err != nil {
 				return nil, err
 			}
@@ -33,7 +35,7 @@ func parseMembers(entries []string) (members []lease.Member, err error) {
 
 // memberPrefix returns how the names of a member's variables begin.
 func memberPrefix(pool lease.PoolName) string {
-	return memberVariablePrefix + lease.EnvName(pool) + "_"
+	return memberVariablePrefix + environ.Name(pool) + "_"
 }
 
 // checkMemberVariables refuses two members whose variables would have the same names.

@@ -21,8 +21,8 @@ func newRunnersCommand() *cobra.Command {
 that listens for it. Under the table, say what is wrong with a set and what to do next.
 
 With --check, the replica that answers registers one runner for each set, and removes it again. That
-launches nothing, takes up to 20s and needs the manage grant. It exits with 1 if a set fails. Each
-replica reads its own copy of a token or a key, so check each with --server.`,
+launches nothing, takes up to 20s and needs the manage grant. It exits with 1 if a set fails, or if
+there is none. Each replica reads its own copy of a token or a key, so check each with --server.`,
 		Example: `  leasehold runners
   leasehold runners --check -o json`,
 		Args: argsNamed(),
@@ -45,8 +45,15 @@ func listRunnerSets(cmd *cobra.Command, server *serverFlags, output format) erro
 	if err != nil {
 		return err
 	}
+	var pools []lease.PoolInfo
+	if output == formatTable && len(sets) > 0 {
+		pools, err = query(cmd, server, func(ctx context.Context, api *client.Client) ([]lease.PoolInfo, error) { return api.Pools(ctx) })
+		if err != nil {
+			return err
+		}
+	}
 	return printResult(cmd, output, wire.RunnerSets{Runners: sets}, func(p *render.Page, list wire.RunnerSets) {
-		render.RunnerSets(p, list.Runners, time.Now())
+		render.RunnerSets(p, list.Runners, pools, time.Now())
 	})
 }
 
@@ -60,7 +67,8 @@ func checkRunnerSets(cmd *cobra.Command, server *serverFlags, output format) err
 	err = printResult(cmd, output, wire.RunnerChecks{Checks: checks}, func(p *render.Page, list wire.RunnerChecks) {
 		render.RunnerChecks(p, list.Checks)
 	})
-	if err == nil && slices.ContainsFunc(checks, func(check lease.RunnerCheck) bool { return !check.OK }) {
+	passed := len(checks) > 0 && !slices.ContainsFunc(checks, func(check lease.RunnerCheck) bool { return !check.OK })
+	if err == nil && !passed {
 		return exitQuietly(exitFailure)
 	}
 	return err

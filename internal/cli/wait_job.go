@@ -79,6 +79,8 @@ func exitAsJob(l lease.Info) error {
 	}
 	ending := errors.New(l.Describe())
 	switch {
+	case l.Cause == lease.CauseCancelled && l.Stop != nil:
+		return adviseIfPreempted(withExit(exitLost, fmt.Errorf("%s (%s)", l.Stop.Message(), l.Stop.Reason)), l)
 	case l.Cause != lease.CauseExited:
 		return adviseIfPreempted(withExit(exitLost, fmt.Errorf("%w (%s)", ending, l.Cause)), l)
 	case l.ExitStatus == nil || *l.ExitStatus == 0:

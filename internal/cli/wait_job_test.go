@@ -59,3 +59,10 @@ func TestARunnerExitsByItsCISystemsResult(t *testing.T) {
 	assert.EqualError(t, failed, "the runner took the job build of acme/site, which failed")
 	assert.Contains(t, advice(failed, ""), "https://git.example/runs/1")
 }
+
+func TestAJobThatWasStoppedIsNotSaidToBeCancelled(t *testing.T) {
+	l := lease.Info{Job: "a", Attempt: 1, Ending: lease.Ending{Cause: lease.CauseCancelled}, Stop: &lease.Stop{Reason: lease.ReasonPreempted}}
+	assert.EqualError(t, exitAsJob(l), "the lease was preempted (preempted)")
+	assert.Equal(t, exitLost, exitCode(exitAsJob(l)))
+	assert.Contains(t, advice(exitAsJob(l), ""), "--job a --attempt 2")
+}

@@ -33,7 +33,7 @@ func (r *waitReport) follow(api *client.Client, options []lease.AcquireOption) (
 	if r.quiet {
 		return api, options
 	}
-	return &reportingDesk{Client: api, unanswered: sync.OnceFunc(func() { r.say("no answer yet; trying again") })}, options
+	return &reportingDesk{Client: api, report: r}, options
 }
 
 // queued shows the place whenever it or its reason changes. A possible deadlock is shown also when quiet.
@@ -68,17 +68,18 @@ func (r *waitReport) say(line string) {
 	}
 }
 
-// reportingDesk calls unanswered when an ask reaches no server. [lease.Acquire] then repeats the ask for up to
+// reportingDesk reports the first ask that reaches no server. [lease.Acquire] then repeats the ask for up to
 // ten seconds, and the user should know why nothing happens.
 type reportingDesk struct {
 	*client.Client
-	unanswered func()
+	report *waitReport
+	once   sync.Once
 }
 
 func (d *reportingDesk) Ask(ctx context.Context, request lease.Request, secret lease.Secret, wait time.Duration) (lease.Info, error) {
 	info, err := d.Client.Ask(ctx, request, secret, wait)
 	if errors.Is(err, lease.ErrUnavailable) && lease.ReasonOf(err) == lease.ReasonUnreachable {
-		d.unanswered()
+		d.once.Do(func() { d.report.say("trying again: " + err.Error()) })
 	}
 	return info, err
 }

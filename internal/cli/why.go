@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -26,27 +25,41 @@ type explanation struct {
 	// Resources are the first of those that match a waiter.
 	Resources []lease.ResourceInfo `json:"resources,omitempty"`
 	Events    []lease.Event        `json:"events"`
+	// Others are the latest of the other leases with the name, if a job was named.
+	Others []lease.Info `json:"others,omitempty"`
 
 	now time.Time
 }
 
 func newWhyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "why ID",
+		Use:   "why ID|JOB",
 		Short: "Explain where a lease stands",
 		Long: `Explain where a lease stands: its reason, its place in line, what it waits for, what would move it
 on, where it runs and how to stop it, and its history. A place in line counts only the
-tenant's own waiters.`,
-		Example: `  leasehold why default-c5tqkzd2v7wmx3rh`,
-		Args:    argsNamed("ID"),
+tenant's own waiters.
+
+Give a lease's id, a job's name, or the start of a name that only one job has. Of a job's leases,
+the one that was asked for last is explained, and a live one before any that has ended.`,
+		Example: `  leasehold why default-c5tqkzd2v7wmx3rh
+  leasehold why nightly-42 --pool ci`,
+		Args: argsNamed("ID|JOB"),
 	}
+	var within lease.Filter
+	cmd.Flags().StringVar((*string)(&within.Pool), "pool", "", "look for the job only in the pool of this `name`")
+	addScopeFlags(cmd, &within.Tenant, &within.Workspace)
 	server, output := addServerFlags(cmd), addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		id, err := parseLeaseID(args[0])
-		if err != nil {
-			return err
+		if lease.CheckText("job", args[0]) != nil {
+			return usagef("the argument is neither a lease's id nor a job's name, which is printable text of 1 to %d bytes", lease.MaxTextBytes)
 		}
-		found, err := query(cmd, server, func(ctx context.Context, api *client.Client) (explanation, error) { return explainLease(ctx, api, id) })
+		found, err := query(cmd, server, func(ctx context.Context, api *client.Client) (explanation, error) {
+			l, others, err := findLease(ctx, api, args[0], within)
+			if err != nil {
+				return explanation{}, err
+			}
+			return explainLease(ctx, api, explanation{Lease: l, Others: others})
+		})
 		if err != nil {
 			return err
 		}
@@ -55,11 +68,8 @@ tenant's own waiters.`,
 	return cmd
 }
 
-func explainLease(ctx context.Context, api *client.Client, id lease.ID) (e explanation, err error) {
-	e.Lease, err = api.Lease(ctx, id)
-	if err != nil {
-		return e, err
-	}
+// explainLease adds all else to an explanation that has its leases.
+func explainLease(ctx context.Context, api *client.Client, e explanation) (explanation, error) {
 	awaited := e.Lease
 	awaited.Pool = cmp.Or(e.Lease.WaitsFor, e.Lease.Pool)
 	snapshot, err := api.Snapshot(ctx, lease.Filter{Pool: awaited.Pool})
@@ -83,7 +93,7 @@ func explainLease(ctx context.Context, api *client.Client, id lease.ID) (e expla
 		}
 		e.Resources = matching[:min(len(matching), render.MaxRows)]
 	}
-	history, err := api.Events(ctx, lease.Filter{Pool: e.Lease.Pool, Lease: id, Latest: true, Limit: render.MaxRows})
+	history, err := api.Events(ctx, lease.Filter{Pool: e.Lease.Pool, Lease: e.Lease.ID, Latest: true, Limit: render.MaxRows})
 	e.Events = history.Events
 	return e, err
 }
@@ -93,7 +103,14 @@ func (e explanation) waitsForResource() bool {
 	return lacksPlace && e.Pool != nil && e.Pool.Resources != nil
 }
 
-// quotaLimits reports whether a quota has a limit on active units, or a rate, that the lease would count against.
+// mayWaitForMinRun reports whether the lease is a waiter that lacks room and evicts nobody, in a pool that has a min_run.
+func (e explanation) mayWaitForMinRun() bool {
+	l := e.Lease
+	lacksRoom := l.Reason == lease.ReasonPoolFull || l.Reason == lease.ReasonNoResource || l.Reason == lease.ReasonNoWorker || slices.Contains(quotaReasons, l.Reason)
+	return lacksRoom && l.Evicting == nil && e.Pool != nil && e.Pool.MinRun > 0
+}
+
+// quotaLimits reports whether a quota has a limit on active units, a rate or a budget that the lease would count against.
 // The pool may be nil.
 func quotaLimits(q lease.QuotaUse, l lease.Info, pool *lease.PoolInfo) bool {
 	if pool != nil {
@@ -102,7 +119,7 @@ func quotaLimits(q lease.QuotaUse, l lease.Info, pool *lease.PoolInfo) bool {
 	scopeMatches := emptyOr(q.Tenant, l.Tenant) && emptyOr(q.Workspace, l.Workspace) && emptyOr(q.Key, l.Key)
 	workMatches := emptyOr(q.Class, l.Class) && emptyOr(q.Provider, l.Provider) && emptyOr(q.Runtime, l.Runtime)
 	poolMatches := len(q.Pools) == 0 || slices.Contains(q.Pools, l.Pool)
-	return (q.ActiveLimit != nil || q.Rate != nil) && scopeMatches && workMatches && poolMatches
+	return (q.ActiveLimit != nil || q.Rate != nil || q.Budget != nil) && scopeMatches && workMatches && poolMatches
 }
 
 func emptyOr[T ~string](name, wanted T) bool { return name == "" || name == wanted }
@@ -128,6 +145,9 @@ func describeExplanation(p *render.Page, e explanation) {
 		p.Gap()
 		p.Linef("%s", next)
 	}
+	if e.mayWaitForMinRun() {
+		p.Linef("If it may evict a holder, that has to run for the pool's min_run of %s first.", e.Pool.MinRun)
+	}
 	describeStopping(p, l)
 	if len(e.Resources) > 0 {
 		p.Gap()
@@ -149,63 +169,9 @@ func describeExplanation(p *render.Page, e explanation) {
 	for _, event := range e.Events {
 		render.Event(p, event)
 	}
-}
-
-// quarantineExit says what can end a quarantined lease.
-func quarantineExit(l lease.Info) string {
-	reconcile := render.CommandLine("reconcile", l.Pool)
-	attest := render.CommandLine("reconcile", l.Pool, "--lease", render.ShellWord(string(l.ID)), "--attest", render.ShellWord(attestationPlaceholder))
-	switch {
-	case l.Provisioned:
-		return fmt.Sprintf("The replicas go on trying, and reopen its slot once its worker is seen gone. An operator can look with '%s'.", reconcile)
-	case l.Reopen == lease.ReopenProof:
-		return "Its holder can still retire it with good evidence. Or, once its worker is gone, an operator can run: " + attest
-	default:
-		return "Once its worker is gone, an operator can run: " + attest
+	if len(e.Others) > 0 {
+		p.Gap()
+		p.Linef("Other leases have this name. 'leasehold leases --exact --job=%s' lists all.", render.ShellWord(l.Job))
+		render.LeaseTable(p, e.Others, cmp.Or(e.now, time.Now()))
 	}
-}
-
-const nextResource = "It moves on when a resource that matches is given back and cleaned, or is enabled, or 'leasehold apply' adds one."
-
-func nextStep(l lease.Info) string {
-	if l.Evicting != nil {
-		return "It moves on when the leases that were told to stop have gone. Nobody else gets that room. " +
-			"A holder that ignores its notice keeps its slot for up to a ttl after its grace."
-	}
-	if slices.Contains(quotaReasons, l.Reason) && l.WaitsFor != "" {
-		return "It moves on when that limit has room for all its leases that count against it, or 'leasehold apply' raises it."
-	}
-	if slices.Contains(quotaReasons, l.Reason) {
-		return fmt.Sprintf("It moves on when that limit has room for its units (%d), or 'leasehold apply' raises it.", l.Units)
-	}
-	switch l.Reason {
-	case lease.ReasonPoolFull:
-		return "It moves on when a holder gives a slot back, or 'leasehold apply' adds slots."
-	case lease.ReasonNoResource:
-		return nextResource
-	case lease.ReasonRateLimit:
-		return "It moves on by itself once enough of the earlier grants have left the rate's window."
-	case lease.ReasonNoWorker:
-		return "It moves on when a worker that meets its constraints registers, recovers or has room."
-	case lease.ReasonWaitingForCapacity:
-		return "Nothing is wrong: the launch is asked for again until there is capacity."
-	case lease.ReasonPoolFrozen:
-		if l.Provisioned {
-			return "It keeps its place, and moves on once the freeze is lifted."
-		}
-		return "It keeps its place for as long as it is renewed, and moves on once the freeze is lifted."
-	case lease.ReasonQuarantined:
-		return quarantineExit(l)
-	case lease.ReasonWaitingForProvider:
-		if l.Runner != nil {
-			return "It waits for its CI system or its provider to answer. 'leasehold runners' shows how its set is doing."
-		}
-		return "The launch is asked for again until the provider answers."
-	case lease.ReasonHolderSilent:
-		if l.Stop != nil && l.Stop.In == 0 {
-			return fmt.Sprintf("Its holder can no longer renew it, but can retire it. If the holder is dead, 'leasehold recover %s' takes it over, to retire it.", l.ID)
-		}
-		return fmt.Sprintf("Its holder can still renew it. If the holder is dead, 'leasehold recover %s' takes it over, to retire it.", l.ID)
-	}
-	return ""
 }

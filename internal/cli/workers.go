@@ -165,13 +165,7 @@ func (c workersCommand) poolOf(ctx context.Context, api *client.Client, id lease
 			return "", err
 		}
 	}
-	switch len(found) {
-	case 0:
-		return "", &lease.Error{Kind: lease.ErrNotFound, Reason: lease.ReasonNotFound, Message: fmt.Sprintf("no pool has a worker %.128q", id)}
-	case 1:
-		return found[0], nil
-	}
-	return "", usagef("pools %s each have a worker %s; choose one with --pool", enum.List(found), id)
+	return onlyPool(found, "worker", string(id))
 }
 
 // awaitIdle returns a draining worker once it has no leases. It goes on trying while no server answers.

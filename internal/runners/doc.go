@@ -13,8 +13,8 @@
 // # A target, not messages
 //
 // The source reports how many jobs the set has. A few times a second the listener compares that with the set's leases, and
-// asks for or stops the difference (target.go, which does no I/O). So a report that comes twice, late or never changes
-// nothing for good. Only a runner that stands for a job is queued. A spare one is asked for when there is room.
+// asks for or stops the difference (scale.go; target.go works that out, without I/O). So a report that comes twice, late
+// or never changes nothing for good. Only a runner that stands for a job is queued. A spare one is asked for when there is room.
 //
 // # Stopping a runner
 //
@@ -33,5 +33,5 @@
 // # Goroutines
 //
 // The manager has one goroutine, and one for each set. A listener adds one that runs its source. That hands what it hears
-// to the set's goroutine (sink.go), which alone touches the listener's fields.
+// to the set's goroutine (sink.go, news.go), which alone touches the listener's fields.
 package runners

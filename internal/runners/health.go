@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/leasehold-dev/leasehold/internal/ledger/record"
 	"github.com/leasehold-dev/leasehold/internal/ledger/state"
 	"github.com/leasehold-dev/leasehold/internal/util/clip"
 	"github.com/leasehold-dev/leasehold/internal/util/printable"
@@ -52,9 +53,12 @@ func (h *health) deafFor(now time.Time) time.Duration {
 	return now.Sub(h.deafSince)
 }
 
+// backsOff reports whether so many of a set's runners have failed in a row that it tries only one at a time.
+func backsOff(set record.RunnerSet) bool { return set.Failures >= failuresBeforeBackoff }
+
 // backoffEnds returns the time before which no runner is asked for, because of those that failed.
 func (l *listener) backoffEnds() time.Time {
-	if l.record.Failures < failuresBeforeBackoff {
+	if !backsOff(l.record) {
 		return time.Time{}
 	}
 	return l.health.lastFailure.Add(state.Backoff(l.policy, l.record.Failures-failuresBeforeBackoff+1))
@@ -72,7 +76,7 @@ func (l *listener) store(ctx context.Context, note string) error {
 	}
 	if note != "" {
 		level := zap.InfoLevel
-		if l.record.Error != "" || l.record.Failures >= failuresBeforeBackoff {
+		if l.record.Error != "" || backsOff(l.record) {
 			level = zap.WarnLevel
 		}
 		l.log.Log(level, note)
@@ -97,13 +101,13 @@ func (l *listener) recordError() {
 // healthNote says how the set's health differs from what is stored, or is empty.
 func (l *listener) healthNote() string {
 	set := "runner set " + string(l.record.Config.Name)
-	backsOff, backedOff := l.record.Failures >= failuresBeforeBackoff, l.stored.Failures >= failuresBeforeBackoff
+	backsOffNow, backedOff := backsOff(l.record), backsOff(l.stored)
 	switch {
 	case l.record.Error != "" && l.stored.Error == "":
 		return set + " is failing: " + l.record.Error
-	case backsOff && !backedOff:
+	case backsOffNow && !backedOff:
 		return fmt.Sprintf("%s backs off, because %d runners in a row failed without taking a job", set, l.record.Failures)
-	case backedOff && !backsOff, l.record.Error == "" && l.stored.Error != "":
+	case backedOff && !backsOffNow, l.record.Error == "" && l.stored.Error != "":
 		return set + " works again"
 	default:
 		return ""

@@ -3,11 +3,9 @@ package runners
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -67,7 +65,8 @@ func newListener(m *Manager, fence state.Listener, stored record.RunnerSet, log 
 		watched: map[source.RunnerName]*watchedRunner{},
 	}
 	l.health.lastFailure = l.clock.Now()
-	if set, configured := m.configOf(fence.RunnerSet); configured {
+	set, configured := m.configOf(fence.RunnerSet)
+	if configured {
 		l.record.Config = set
 	}
 	l.source, l.sink = m.sourceOf(l.record.Config), newSink(stored.Bookmark)
@@ -95,7 +94,8 @@ func (l *listener) follow(ctx context.Context) error {
 	defer listening.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if newPoolListens := l.movedToAnotherPool() && l.source.Exclusive(); !newPoolListens {
+	newPoolListens := l.movedToAnotherPool() && l.source.Exclusive()
+	if !newPoolListens {
 		listening.Go(func() { l.sink.listen(ctx, l.source) })
 	}
 	passes, elections := time.NewTicker(passEvery), time.NewTicker(electionEvery)
@@ -142,7 +142,8 @@ func (l *listener) look() (t target, err error) {
 		}
 		set := l.record.Config
 		t.runners = slices.Collect(s.Runners(l.fence.RunnerSet))
-		if pool := s.Pool(set.Pool); pool != nil && pool.Config() != nil {
+		pool := s.Pool(set.Pool)
+		if pool != nil && pool.Config() != nil {
 			l.policy = pool.Config().Launch
 			if !l.windingDown {
 				t.spares, t.limit = set.Idle, set.MaxIn(pool.Config().Slots)
@@ -161,7 +162,7 @@ func (l *listener) look() (t target, err error) {
 	for _, runner := range t.runners {
 		l.runners[nameOf(runner)] = runner
 	}
-	t.jobs, t.onTrial = max(l.record.Demand-l.abandonedJobs(), 0), l.record.Failures >= failuresBeforeBackoff
+	t.jobs, t.onTrial = max(l.record.Demand-l.abandonedJobs(), 0), backsOff(l.record)
 	l.sink.publish(t.capacity(), t.runners)
 	return t, nil
 }
@@ -169,7 +170,8 @@ func (l *listener) look() (t target, err error) {
 // abandonedJobs counts the jobs of the last report whose runners have died or been revoked. No other runner can take them.
 func (l *listener) abandonedJobs() (jobs int) {
 	for _, name := range l.atWork {
-		if runner := l.runners[name]; runner == nil || !countsForJob(runner) {
+		runner := l.runners[name]
+		if runner == nil || !countsForJob(runner) {
 			jobs++
 		}
 	}
@@ -186,7 +188,9 @@ func (l *listener) reconfigure(settings *state.Settings) error {
 	l.settings = settings
 	set, found := settings.RunnerSet(l.fence.ID)
 	l.windingDown = !found || l.movedToAnotherPool()
-	if !l.windingDown && !sameSource(set, l.record.Config) || !first && wasMoved != l.movedToAnotherPool() {
+	needsNewSource := !l.windingDown && !sameSource(set, l.record.Config)
+	movedAwayOrBack := !first && wasMoved != l.movedToAnotherPool()
+	if needsNewSource || movedAwayOrBack {
 		return errReconfigured
 	}
 	if !l.windingDown {
@@ -210,83 +214,12 @@ func (l *listener) pass(ctx context.Context) error {
 	if err := l.noteEnded(ctx); err != nil {
 		return err
 	}
-	t.onTrial = l.record.Failures >= failuresBeforeBackoff
+	t.onTrial = backsOff(l.record)
 	err = errors.Join(l.stopTroubled(ctx, t), l.reachTarget(ctx, t), l.removeRegistrations(ctx), l.store(ctx, ""))
 	if err != nil || !l.windingDown {
 		return err
 	}
 	return l.checkWoundDown(ctx)
-}
-
-// reachTarget stops the runners that are too many, and asks for those that are lacking. Until the CI system has been heard,
-// or has failed to answer, the stored demand may be too old to act on. While it fails, nothing is asked for.
-func (l *listener) reachTarget(ctx context.Context, t target) error {
-	if !l.health.hearing && l.health.listenError == nil && !l.windingDown {
-		return nil
-	}
-	to, note := t.change(), ""
-	switch {
-	case l.windingDown:
-		note = "its set is no longer in the config"
-	case t.othersWaiting > 0:
-		note = "another set has a job waiting for its room"
-	}
-	var stops []state.Command
-	for _, runner := range to.surplus {
-		stops = append(stops, l.stopCommand(runner, lease.ReasonScaledDown, note))
-	}
-	if err := l.send(ctx, stops); err != nil {
-		return err
-	}
-	now := l.clock.Now()
-	if to.forJobs+to.spares == 0 {
-		l.health.askError = nil
-	}
-	poolAdmits := t.roomAtMost > 0
-	if !poolAdmits || !l.health.hearing || now.Before(l.nextAsk) || now.Before(l.backoffEnds()) || l.roster.overflows(len(l.runners)) {
-		return nil
-	}
-	return errors.Join(l.ask(ctx, to.forJobs, true), l.ask(ctx, to.spares, false))
-}
-
-// ask asks for some runners. Nobody keeps their leases' secrets, since the saga holds such a lease.
-func (l *listener) ask(ctx context.Context, runners int, queue bool) error {
-	if runners == 0 {
-		return nil
-	}
-	set := l.record.Config
-	asks := make([]*state.Ask, min(runners, maxAsks))
-	for i := range asks {
-		asks[i] = &state.Ask{
-			ID: lease.NewID(set.Pool), Secret: lease.NewSecret().Digest(), Caller: lease.Caller{Name: l.fence.Actor()}, Listener: &l.fence,
-			Request: lease.Request{Pool: set.Pool, Job: string(newRunnerName(set.Name)), Tenant: set.Tenant, Workspace: set.Workspace, Queue: &queue},
-		}
-	}
-	answers := make([]*lease.Info, len(asks))
-	err := inParallel(maxCommands, len(asks), func(i int) error {
-		result, err := l.engine.Do(ctx, asks[i])
-		answers[i] = result.Lease
-		return err
-	})
-	for _, granted := range answers {
-		if granted != nil {
-			l.roster.add(source.RunnerName(granted.Job), granted.ID)
-		}
-	}
-	l.health.askError = nil
-	if err == nil || errors.Is(err, state.ErrNotListener) {
-		return err
-	}
-	// An ask that got no answer may have applied.
-	l.roster.loadedAt, l.nextAsk = time.Time{}, l.clock.Now().Add(askAgainAfter)
-	if !errors.Is(err, lease.ErrNoCapacity) && !errors.Is(err, lease.ErrFrozen) {
-		l.health.askError = fmt.Errorf("asking for a runner: %w", err)
-	}
-	return nil
-}
-
-func newRunnerName(set lease.RunnerSetName) source.RunnerName {
-	return source.RunnerName(fmt.Sprintf("%s-%.12s", set, strings.ToLower(rand.Text())))
 }
 
 func nameOf(l *state.Lease) source.RunnerName { return source.RunnerName(l.Job) }

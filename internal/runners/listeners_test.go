@@ -77,6 +77,21 @@ func TestAListenerWhoseTermIsOverChangesNothing(t *testing.T) {
 	w.awaitCounts("acme", lease.RunnerCounts{Idle: 1})
 }
 
+// The roster is how a later listener finds the registrations that it has to remove.
+func TestARunnerWithALiveLeaseStaysOnTheRoster(t *testing.T) {
+	w := newWorld(t, 1, withIdle(set("acme"), 1)).start(1)
+	runner := w.idleRunner("acme")
+	engine, name := w.listenerOf("acme").engine, state.RunnerSetOf(set("acme"))
+	_, term, err := engine.Candidate().Term(t.Context(), name.ElectionKey())
+	require.NoError(t, err)
+
+	_, err = engine.Do(t.Context(), state.ForgetRunner{Listener: state.Listener{RunnerSet: name, Term: term}, Name: string(runner)})
+	require.NoError(t, err)
+	entry, err := w.cluster.Etcd.Client(t).Get(t.Context(), string(name.Roster())+string(runner))
+	require.NoError(t, err)
+	require.Len(t, entry.Kvs, 1)
+}
+
 func TestARemovedSetIsWoundDown(t *testing.T) {
 	w := newWorld(t, 3, withIdle(set("acme"), 1)).start(1)
 	acme := w.ci("acme")

@@ -119,10 +119,7 @@ func (l *listener) noteEnded(ctx context.Context) error {
 
 // readEnded returns a lease that has ended, or nil if it has been swept.
 func (l *listener) readEnded(ctx context.Context, id lease.ID) (*record.Lease, error) {
-	ended, _, err := state.FindEnded(id, func(wanted ...keys.Key) ([]store.Entry, error) {
-		reply, err := l.engine.Get(ctx, wanted...)
-		return reply.Entries, err
-	})
+	ended, _, err := state.FindEnded(id, state.ReadWith(ctx, l.engine.Get))
 	if errors.Is(err, lease.ErrNotFound) {
 		return nil, nil
 	}

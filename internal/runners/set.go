@@ -52,7 +52,8 @@ func (m *Manager) listenIfElected(ctx context.Context, set state.RunnerSet, log 
 	if m.engine.Settings().Err != nil {
 		return nil // A config that cannot be read does not say that the set was removed.
 	}
-	if _, configured := m.configOf(set); !configured {
+	_, configured := m.configOf(set)
+	if !configured {
 		if _, err := m.readRecord(ctx, set); err != nil {
 			return err
 		}
@@ -73,7 +74,8 @@ func (m *Manager) listenIfElected(ctx context.Context, set state.RunnerSet, log 
 		return err
 	}
 	stored, err := m.readRecord(ctx, set)
-	if isNew := stored.Config.Name == ""; err == nil && isNew {
+	isNew := stored.Config.Name == ""
+	if err == nil && isNew {
 		stored.Bookmark, err = m.bookmarkFromOldPool(ctx, set)
 	}
 	if err != nil {
@@ -92,7 +94,8 @@ func (m *Manager) configOf(set state.RunnerSet) (config.RunnerSet, bool) {
 // config, that is [errWoundDown].
 func (m *Manager) readRecord(ctx context.Context, set state.RunnerSet) (record.RunnerSet, error) {
 	stored, found, err := m.findRecord(ctx, set)
-	if _, configured := m.configOf(set); err == nil && !found && !configured {
+	_, configured := m.configOf(set)
+	if err == nil && !found && !configured {
 		return stored, errWoundDown
 	}
 	return stored, err

@@ -9,8 +9,6 @@ import (
 	"github.com/leasehold-dev/leasehold/internal/ledger/record"
 	"github.com/leasehold-dev/leasehold/internal/ledger/state"
 	"github.com/leasehold-dev/leasehold/internal/runners/source"
-	"github.com/leasehold-dev/leasehold/internal/util/clip"
-	"github.com/leasehold-dev/leasehold/internal/util/printable"
 	"github.com/leasehold-dev/leasehold/internal/util/sleep"
 	"github.com/leasehold-dev/leasehold/lease"
 )
@@ -93,7 +91,8 @@ func (s *sink) publish(capacity int, leases []*state.Lease) {
 
 func runnerOf(l *record.Lease) source.Runner {
 	launch := l.Launched()
-	return source.Runner{Name: source.RunnerName(l.Job), ID: launch.RunnerID, WorkerGone: l.State == lease.StateEnded || launch.Started && launch.Dead}
+	ranAndDied := launch.Started && launch.Dead
+	return source.Runner{Name: source.RunnerName(l.Job), ID: launch.RunnerID, WorkerGone: l.State == lease.StateEnded || ranAndDied}
 }
 
 // Capacity implements [source.Sink].
@@ -128,58 +127,4 @@ func (s *sink) Save(ctx context.Context, bookmark record.Bookmark) error {
 // Report implements [source.Sink].
 func (s *sink) Report(ctx context.Context, report source.Report) error {
 	return s.tell(ctx, news{report: &report})
-}
-
-// takeIn stores a source's news.
-func (l *listener) takeIn(ctx context.Context, n news) error {
-	switch {
-	case n.failure != nil:
-		l.health.noteListenError(n.failure, l.clock.Now())
-	case n.bookmark != nil:
-		l.record.Bookmark = *n.bookmark
-	default:
-		if err := l.takeInReport(ctx, *n.report); err != nil {
-			return err
-		}
-	}
-	return l.store(ctx, "")
-}
-
-func (l *listener) takeInReport(ctx context.Context, report source.Report) error {
-	if _, err := l.look(); err != nil {
-		return err
-	}
-	var notes []state.Command
-	var atWork []source.RunnerName
-	for name, job := range report.Jobs {
-		if job.Result == "" {
-			atWork = append(atWork, name)
-		}
-		runner := l.runners[name]
-		job.Repository, job.Name, job.URL = asText(job.Repository), asText(job.Name), asText(job.URL)
-		if runner == nil || runner.Runner.Job != nil && *runner.Runner.Job == job {
-			continue
-		}
-		if runner.Runner.Job == nil {
-			l.record.Failures = 0
-		}
-		notes = append(notes, state.NoteRunner{Listener: l.fence, Runner: runner.ID(), Job: &job})
-	}
-	if err := l.send(ctx, notes); err != nil {
-		return err
-	}
-	for _, name := range report.Missing {
-		if l.runners[name] != nil {
-			l.watch(name).missing.set(true, l.clock.Now())
-		}
-	}
-	l.record.Heard, l.record.Demand, l.atWork = true, max(report.Demand, 0), atWork
-	l.health.noteHeard()
-	_, err := l.look() // The source must not be given a runner whose result it has just reported.
-	return err
-}
-
-// asText makes a CI system's words fit to store and to show.
-func asText(words string) string {
-	return clip.Text(printable.Escape(clip.Text(words, lease.MaxTextBytes)), lease.MaxTextBytes)
 }

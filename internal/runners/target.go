@@ -16,8 +16,9 @@ type target struct {
 	jobs int
 	// spares is how many runners to keep ready beyond the jobs, and limit the most to have in all.
 	spares, limit int
-	// queueBeyond is how many runners may be queued beyond the limit. Where the limit is only the pool's size, a set that
-	// holds every slot would otherwise not be in line when they reopen, whatever its weight.
+	// queueBeyond is how many runners may be queued beyond the limit. It matters for a set without a max, whose limit is its
+	// pool's size. If that set held every slot, it would otherwise have no waiter when one reopened, and another set would get
+	// that slot whatever their weights.
 	queueBeyond int
 	// othersWaiting counts the jobs of other sets that wait for the room which this one's runners take.
 	othersWaiting int
@@ -38,7 +39,8 @@ type change struct {
 // countsForJob reports whether a runner stands for one of its set's jobs, or could take one. A worker that has exited by itself
 // still counts until the CI system has told of its job, because until then that job is still counted too.
 func countsForJob(l *state.Lease) bool {
-	return l.RunnerState() != lease.RunnerDone || (l.State == lease.StateHeld && l.Stop == nil && !l.Runner.HasResult())
+	exitedUnreported := l.State == lease.StateHeld && l.Stop == nil && !l.Runner.HasResult()
+	return l.RunnerState() != lease.RunnerDone || exitedUnreported
 }
 
 // census sorts a set's runners by what can be done with them.
@@ -103,11 +105,13 @@ func (t target) change() (to change) {
 	forJobs := min(max(t.jobs, c.busy), t.most(c))
 	spares := t.spares
 	if t.othersWaiting > 0 {
+		// Spares make way for the jobs of other sets, as far as the runners that are leaving anyway do not.
 		stillNeeded := max(t.othersWaiting-c.leaving, 0)
 		spares = max(min(spares, c.holding-forJobs-stillNeeded), 0)
 	}
 	inAll := min(forJobs+spares, t.most(c))
 
+	// Jobs above the limit get a queued runner each, but no more of those than the set has slots to give back.
 	beyond := 0
 	if !t.onTrial && c.holding <= t.limit {
 		beyond = min(max(t.jobs-forJobs, 0), t.queueBeyond, c.holding)
@@ -116,6 +120,7 @@ func (t target) change() (to change) {
 	tooManyQueued, tooManyHolding := max(len(c.queued)-toQueue, 0), max(c.holding-inAll, 0)
 	to.surplus = slices.Concat(c.queued[:tooManyQueued], c.unused[:min(tooManyHolding, len(c.unused))])
 
+	// Runners that are on their way out still count against the limit. Spares come only once no job lacks a runner.
 	underLimit := max(t.limit+beyond-len(t.runners), 0)
 	to.forJobs = min(max(toQueue-len(c.queued), 0), underLimit)
 	if toQueue == 0 && len(c.queued) == 0 {
@@ -124,8 +129,9 @@ func (t target) change() (to change) {
 	return to
 }
 
-// capacity returns how many jobs the CI system may give the set. That is what it has room for, and one more, so that it
-// hears of a job to join the queue for. More would strand jobs that another set could have run.
+// capacity returns how many jobs the CI system may give the set: as many as it has room for, and one more. Without that
+// one, a set with no room would never hear of a job, and so never queue a runner. With more, it would take jobs that
+// another set could have run sooner.
 func (t target) capacity() int {
 	c := t.census()
 	couldGet := min(c.holding+t.room+1, t.roomAtMost)

@@ -61,7 +61,8 @@ func (l *listener) stopTroubled(ctx context.Context, t target) error {
 	var stops []state.Command
 	for _, runner := range t.runners {
 		reason, note := l.trouble(runner, jobsWait)
-		if reason != "" && runner.State != lease.StateFailed && runner.Stop == nil && !runner.WorkerOver() {
+		endsAnyway := runner.Stop != nil || runner.WorkerOver()
+		if reason != "" && runner.State != lease.StateFailed && !endsAnyway {
 			stops = append(stops, l.stopCommand(runner, reason, note))
 		}
 	}
@@ -70,9 +71,11 @@ func (l *listener) stopTroubled(ctx context.Context, t target) error {
 
 // trouble updates what has been seen of a runner, and returns why it has to be stopped, if it has.
 func (l *listener) trouble(runner *state.Lease, jobsWait bool) (reason lease.Reason, note string) {
-	w, now, patience := l.watch(nameOf(runner)), l.clock.Now(), l.policy.StartTimeout.Std()
+	w, now, startTimeout := l.watch(nameOf(runner)), l.clock.Now(), l.policy.StartTimeout.Std()
 	launch, isIdle := runner.Launched(), runner.RunnerState() == lease.RunnerIdle
-	refused := !runner.Registered() && runner.Reason == lease.ReasonWaitingForProvider && launch.Run == "" && len(launch.Tried) == 0
+	// If no provisioner has been asked yet, the provider that the lease waits for is the CI system.
+	askedNoProvisioner := launch.Run == "" && len(launch.Tried) == 0
+	refused := !runner.Registered() && runner.Reason == lease.ReasonWaitingForProvider && askedNoProvisioner
 	if refused && launch.Detail != "" {
 		l.health.registerError = errors.New(launch.Detail)
 	}
@@ -89,9 +92,9 @@ func (l *listener) trouble(runner *state.Lease, jobsWait bool) (reason lease.Rea
 		return lease.ReasonScaledDown, "its worker did not end after the job"
 	case w.missing.atLeast(missingFor, now) && !runner.Runner.HasResult():
 		return lease.ReasonRunnerDropped, ""
-	case w.idleWhileJobsWait.atLeast(patience, now):
+	case w.idleWhileJobsWait.atLeast(startTimeout, now):
 		return lease.ReasonRunnerFailed, fmt.Sprintf("jobs have waited for it for %s", l.policy.StartTimeout)
-	case w.idle.atLeast(patience, now) && !jobsWait && !w.trusted:
+	case w.idle.atLeast(startTimeout, now) && !jobsWait && !w.trusted:
 		w.trusted, l.record.Failures = true, 0
 	}
 	return "", ""

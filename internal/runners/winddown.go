@@ -39,10 +39,12 @@ func (m *Manager) bookmarkFromOldPool(ctx context.Context, set state.RunnerSet) 
 // checkWoundDown returns [errWoundDown] once the record of a set that winds down is all that is left of it in its pool.
 // If the set has moved, its bookmark stays until the new pool has a record, which starts with a copy.
 func (l *listener) checkWoundDown(ctx context.Context) error {
-	if len(l.runners) > 0 || len(l.roster.entries) > 0 && !l.hasFailedForGood() {
+	hasRegistrationsToRemove := len(l.roster.entries) > 0 && !l.hasFailedForGood()
+	if len(l.runners) > 0 || hasRegistrationsToRemove {
 		return nil
 	}
-	if moved, found := l.settings.RunnerSet(l.fence.ID); found && l.record.Bookmark != (record.Bookmark{}) {
+	moved, found := l.settings.RunnerSet(l.fence.ID)
+	if found && l.record.Bookmark != (record.Bookmark{}) {
 		if _, copied, err := l.findRecord(ctx, state.RunnerSetOf(moved)); !copied {
 			return err
 		}

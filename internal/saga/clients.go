@@ -46,6 +46,11 @@ func newClients(s *state.State, pool *config.Pool, launchers provision.Launchers
 	}
 }
 
+// withCallTimeout bounds a call by the pool's call timeout, on the real clock alone. See also [Saga.callContext].
+func (c *clients) withCallTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, c.pool.Launch.CallTimeout.Std())
+}
+
 // located is a provisioner with its location: the host, or the account and region, whose workers it can see.
 type located struct {
 	provision.Provisioner

@@ -3,6 +3,7 @@ package saga
 import (
 	"errors"
 
+	"github.com/leasehold-dev/leasehold/config"
 	"github.com/leasehold-dev/leasehold/freeze"
 	"github.com/leasehold-dev/leasehold/internal/ledger/record"
 	"github.com/leasehold-dev/leasehold/internal/ledger/state"
@@ -12,16 +13,16 @@ import (
 // errLeaseChanged refuses a command because another replica, or an operator, wrote the lease first. It is no failure.
 var errLeaseChanged = errors.New("the lease has moved on")
 
-// expectedStep is the compare of the saga's compare-and-swap: a command applies only if the lease is
+// ExpectedStep is the compare of the saga's compare-and-swap: a command applies only if the lease is
 // still in the saga's charge, and still has the stamp that the command's sender saw.
-type expectedStep struct {
+type ExpectedStep struct {
 	state.Target
-	stamp record.CommitID
+	Stamp record.CommitID
 }
 
-func (s expectedStep) find(tx *state.Tx) (state.Found, error) {
+func (s ExpectedStep) find(tx *state.Tx) (state.Found, error) {
 	found, err := tx.Find(s.Target)
-	if err != nil || !sagaRuns(found.Live) || found.Launched().Stamp != s.stamp {
+	if err != nil || !sagaRuns(found.Live) || found.Launched().Stamp != s.Stamp {
 		return found, errLeaseChanged
 	}
 	if found.Pool.Config() == nil {
@@ -30,10 +31,15 @@ func (s expectedStep) find(tx *state.Tx) (state.Found, error) {
 	return found, found.CheckSound(s.ID)
 }
 
-// advance stores a draft. If a launch is about to be sent, or secrets to be made, the commit has the guards
-// and the readback of a claim.
+// Advance returns the command that stores a lease's next launch, worker and reason, with their events. The launch has a new
+// stamp. If it is about to be sent, or secrets to be made, the commit has the guards and the readback of a claim, and
+// pool has to be the config in force.
+func Advance(from ExpectedStep, to record.Lease, pool *config.Pool, events ...lease.Event) state.Command {
+	return advance{from, &draft{LaunchUpdate: state.LaunchUpdate{Lease: to}, pool: pool, events: events}}
+}
+
 type advance struct {
-	expectedStep
+	ExpectedStep
 	to *draft
 }
 
@@ -50,21 +56,21 @@ func (c advance) Apply(tx *state.Tx) (state.Result, error) {
 	if err := record.CheckSagaMove(found.Launched(), *c.to.Launch); err != nil {
 		return state.Result{}, err
 	}
-	b := found.Pool
+	pool := found.Pool
 	if c.to.startsWork() {
-		if err := tx.CheckAdmits(b); err != nil {
+		if err := tx.CheckAdmits(pool); err != nil {
 			return state.Result{}, err
 		}
-		configChanged := b.Config() != c.to.pool
+		configChanged := pool.Config() != c.to.pool
 		// A cancelled lease gets no new run. Sending its old run again is still needed to settle that.
 		newRunAfterCancel := found.CalledOff() && !c.to.Launch.Resent
 		if configChanged || newRunAfterCancel {
 			return state.Result{}, errLeaseChanged
 		}
-		tx.GuardSlot(b, found.Claim)
+		tx.GuardSlot(pool, found.Claim)
 	}
 	if c.to.Launch.Step == record.StepSending {
-		if err := tx.CountLaunch(b); err != nil {
+		if err := tx.CountLaunch(pool); err != nil {
 			return state.Result{}, err
 		}
 	}
@@ -74,22 +80,24 @@ func (c advance) Apply(tx *state.Tx) (state.Result, error) {
 	if resumes {
 		r.State, r.QuarantinedFor = lease.StateHeld, ""
 	}
-	l := tx.PutLease(b, c.ID, r)
+	l := tx.PutLease(pool, c.ID, r)
 	if resumes {
-		tx.EmitLease(b, c.ID, &l.Lease, lease.Event{Kind: lease.EventResumed, Note: "the provisioner has accounted for the run, which ends the quarantine"})
+		tx.EmitLease(pool, c.ID, &l.Lease, lease.Event{Kind: lease.EventResumed, Note: "the provisioner has accounted for the run, which ends the quarantine"})
 	}
 	if c.to.startsWork() {
 		tx.ReadBackLease(l)
 	}
 	for _, event := range c.to.events {
-		tx.EmitLease(b, c.ID, &l.Lease, event)
+		tx.EmitLease(pool, c.ID, &l.Lease, event)
 	}
 	return state.Result{}, nil
 }
 
-// retire ends a lease whose worker and volumes are gone, and reopens its slot.
+// Retire returns the command that ends a lease whose worker and volumes are gone, and reopens its slot.
+func Retire(from ExpectedStep, proof *state.Proof) state.Command { return retire{from, proof} }
+
 type retire struct {
-	expectedStep
+	ExpectedStep
 	proof *state.Proof
 }
 
@@ -109,10 +117,14 @@ func (c retire) Apply(tx *state.Tx) (state.Result, error) {
 	return tx.Retire(found, c.Target, retirement)
 }
 
-// fail marks a lease as failed, which leaves it to the operator, and freezes its pool. For doubt about one
-// worker, a pool that quarantines does that instead.
+// Fail returns the command that marks a lease as failed, which leaves it to the operator, and freezes its pool. For
+// doubt about one worker, a pool that quarantines does that instead.
+func Fail(from ExpectedStep, cause freeze.Cause, aboutOneWorker bool) state.Command {
+	return fail{from, cause, aboutOneWorker}
+}
+
 type fail struct {
-	expectedStep
+	ExpectedStep
 	cause          freeze.Cause
 	aboutOneWorker bool
 }
@@ -140,8 +152,12 @@ func (c fail) Apply(tx *state.Tx) (state.Result, error) {
 	return state.Result{Lease: new(failed.Info(c.ID))}, nil
 }
 
-// addEvent stores an event about a lease, and changes nothing. The event names no state and no slot,
-// because readers take those for a change, and would list an ended lease twice.
+// AddEvent returns the command that stores an event about a lease, and changes nothing. The event names no state and
+// no slot, because readers take those for a change, and would list an ended lease twice.
+func AddEvent(id lease.ID, event lease.Event) state.Command {
+	return addEvent{state.Target{ID: id}, event}
+}
+
 type addEvent struct {
 	state.Target
 	event lease.Event

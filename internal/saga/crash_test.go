@@ -19,6 +19,7 @@ import (
 	"github.com/leasehold-dev/leasehold/coordinator/provision"
 	"github.com/leasehold-dev/leasehold/coordinator/provision/process"
 	"github.com/leasehold-dev/leasehold/integration"
+	"github.com/leasehold-dev/leasehold/internal/testing/testenv"
 	"github.com/leasehold-dev/leasehold/lease"
 	"github.com/leasehold-dev/leasehold/verify"
 )
@@ -93,7 +94,7 @@ const doomedVariable = "LEASEHOLD_TEST_DOOMED_REPLICA"
 func TestMain(m *testing.M) {
 	endpoint, point, doomed := strings.Cut(os.Getenv(doomedVariable), " ")
 	if !doomed {
-		m.Run()
+		testenv.RunWaitingTests(m)
 		return
 	}
 	client, err := clientv3.New(clientv3.Config{Endpoints: []string{endpoint}, DialOptions: []grpc.DialOption{grpc.WithChainUnaryInterceptor(fuse(point).aroundWrites)}})

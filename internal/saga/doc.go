@@ -57,8 +57,8 @@
 // # Goroutines and locks
 //
 // One watcher (saga.go) reads the mirror when it changes. For each pool (poolsaga.go) it runs an orphan
-// scanner (orphans.go), and a goroutine for each held lease (leasesaga.go). That goroutine calls the
-// provisioner (launch.go, retire.go), works out the next state without I/O (draft.go), and commits it
+// scanner (orphanscanner.go), and a goroutine for each held lease (leasesaga.go). That goroutine calls the
+// provisioner (launch.go, poll.go, retire.go), works out the next state without I/O (draft.go), and commits it
 // (commands.go).
 //
 // One mutex guards the cache of provisioners and the signer (clients.go), and no other lock is taken under

@@ -232,7 +232,8 @@ func endingSeen(seen provision.Observation) (lease.Ending, lease.Outcome) {
 // observeTermination records what is left of a run that is being terminated.
 func (d *draft) observeTermination(seen provision.Observation) {
 	changed := d.recordObservation(seen)
-	ranAfterAll := seen.State == provision.Running || (seen.ExitStatus != nil && *seen.ExitStatus == 0 && d.Worker != "")
+	succeeded := d.Worker != "" && seen.ExitStatus != nil && *seen.ExitStatus == 0
+	ranAfterAll := seen.State == provision.Running || succeeded
 	if d.Launch.RunState == lease.RunOverdue && ranAfterAll {
 		d.startedTooLate()
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/leasehold-dev/leasehold/freeze"
 	"github.com/leasehold-dev/leasehold/internal/ledger/keys"
 	"github.com/leasehold-dev/leasehold/internal/ledger/record"
+	"github.com/leasehold-dev/leasehold/internal/ledger/state"
 	"github.com/leasehold-dev/leasehold/internal/saga"
 )
 
@@ -66,7 +67,8 @@ func TestAMoveThatTheTableLacksIsNotStored(t *testing.T) {
 	id := w.ask("ci", "job")
 	w.await("the start", func() bool { return started(w.info(id)) })
 	running := w.stored(id)
-	_, err := w.engine().Do(t.Context(), saga.Advance(id, running, record.Launch{}))
+	from, due := saga.ExpectedStep{Target: state.Target{ID: id}, Stamp: running.Stamp}, record.Launch{Saga: record.Saga{Stamp: record.NewCommitID()}}
+	_, err := w.engine().Do(t.Context(), saga.Advance(from, record.Lease{Launch: &due}, nil))
 	require.ErrorContains(t, err, `cannot go from "running" to "due"`)
 	require.Equal(t, running, w.stored(id))
 }

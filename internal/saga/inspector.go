@@ -124,7 +124,7 @@ func (i *Inspector) find(ctx context.Context, l *state.Lease, doubt error) Findi
 	if launch.SagaRule().NoLiveRun {
 		return f.withVerdict(nil)
 	}
-	ctx, cancel := context.WithTimeout(ctx, i.clients.pool.Launch.CallTimeout.Std())
+	ctx, cancel := i.clients.withCallTimeout(ctx)
 	defer cancel()
 	at, err := i.clients.provisionerFor(ctx, launch.Saga)
 	if err != nil {
@@ -193,7 +193,7 @@ func (i *Inspector) Terminate(ctx context.Context, f Finding) (Finding, error) {
 	}
 	if !f.Gone && !f.draft.Launch.SagaRule().NoLiveRun {
 		f.draft = newDraft(&f.draft.Lease, i.clients.pool, i.engine.Clock().Now())
-		call, cancel := context.WithTimeout(ctx, i.clients.pool.Launch.CallTimeout.Std())
+		call, cancel := i.clients.withCallTimeout(ctx)
 		at, err := i.clients.provisionerFor(call, f.draft.Launch.Saga)
 		cancel()
 		if err == nil {
@@ -238,7 +238,7 @@ func (i *Inspector) Clear(ctx context.Context, f Finding, by lease.Actor) (*stat
 	if f.draft == nil || !f.withVerdict(nil).Gone {
 		return nil, fmt.Errorf("lease %s is not proven gone: %s", id, f.Detail)
 	}
-	ctx, cancel := context.WithTimeout(ctx, i.clients.pool.Launch.CallTimeout.Std())
+	ctx, cancel := i.clients.withCallTimeout(ctx)
 	defer cancel()
 	token, err := i.clients.sign(ctx, id, &f.draft.Lease, i.engine.Clock().Now())
 	if err != nil {

@@ -71,8 +71,8 @@ func (s *leaseSaga) launch() record.Launch { return s.lease.Launched() }
 func (s *leaseSaga) policy() config.Launch { return s.clients.pool.Launch }
 func (s *leaseSaga) draft() *draft         { return newDraft(s.lease, s.clients.pool, s.clock.Now()) }
 
-func (s *leaseSaga) expectedStep() expectedStep {
-	return expectedStep{Target: state.Target{ID: s.id}, stamp: s.launch().Stamp}
+func (s *leaseSaga) expectedStep() ExpectedStep {
+	return ExpectedStep{Target: state.Target{ID: s.id}, Stamp: s.launch().Stamp}
 }
 
 // run acts on the lease whenever its next step is due, until the lease is no longer held.
@@ -172,7 +172,8 @@ func (s *leaseSaga) onStored(l *record.Lease, now time.Time, ownWrite bool) {
 		// The sender has until its call timeout. After that, any replica may take the launch over.
 		s.next = now.Add(s.policy().CallTimeout.Std())
 	case launch.Step == record.StepMakingSecrets:
-		// The maker has as long, and a little more in which to store that it timed out. Only that spends a try.
+		// The replica that makes the secrets has its call timeout, and a little more in which to store that it timed out. The
+		// extra time matters because a stored timeout spends a try, and a takeover does not.
 		s.next = now.Add(s.policy().CallTimeout.Std() + s.policy().Backoff.Std())
 	case ownWrite && newStep:
 		s.next = now
@@ -191,7 +192,8 @@ func (s *leaseSaga) stepWithinLimits(ctx context.Context) {
 			s.step(ctx)
 		}
 	}
-	if queue := s.launchQueue(); queue != nil {
+	queue := s.launchQueue()
+	if queue != nil {
 		leave, entered := queue.enter(ctx, s.lease.Tenant, s.wake)
 		if !entered {
 			return
@@ -262,7 +264,7 @@ func (s *leaseSaga) backOff(ctx context.Context, began time.Time, err error) {
 		zap.String("lease", string(s.id)), zap.Duration("after", pause), zap.String("error", scrubbed(err)))
 	if s.failures == failuresBeforeEvent {
 		event := lease.Event{Kind: lease.EventProgress, Note: "a step keeps failing on this replica: " + scrubbed(err)}
-		_, _ = s.engine.Do(ctx, addEvent{state.Target{ID: s.id}, event}) // If this fails, the log still has the error.
+		_, _ = s.engine.Do(ctx, AddEvent(s.id, event)) // If this fails, the log still has the error.
 	}
 }
 
@@ -276,7 +278,7 @@ func (s *leaseSaga) store(ctx context.Context, d *draft) error {
 		trace.SpanFromContext(ctx).SetAttributes(attribute.String("leasehold.next_step", stepName(d.Launch.Step)))
 		d.Launch.Stamp = record.NewCommitID()
 		now := s.clock.Now()
-		_, err := s.engine.Do(ctx, advance{s.expectedStep(), d})
+		_, err := s.engine.Do(ctx, Advance(s.expectedStep(), d.Lease, d.pool, d.events...))
 		if errors.Is(err, lease.ErrFrozen) && d.startsWork() {
 			return errLeaseChanged
 		}
@@ -303,7 +305,8 @@ func (s *leaseSaga) traced(ctx context.Context, name string, work func(context.C
 	defer span.End()
 	err := work(ctx)
 	span.SetAttributes(attribute.String("leasehold.run", string(s.launch().Run)))
-	if err != nil && !errors.Is(err, errLeaseChanged) && !errors.Is(err, errElsewhere) && !errors.Is(err, state.ErrLaunchRate) {
+	isRoutine := errors.Is(err, errLeaseChanged) || errors.Is(err, errElsewhere) || errors.Is(err, state.ErrLaunchRate)
+	if err != nil && !isRoutine {
 		span.SetStatus(codes.Error, scrubbed(err))
 	}
 	return err

@@ -29,7 +29,7 @@ type Logs struct {
 
 type poolLogs struct {
 	clients *clients
-	reads   *places
+	reads   *tenantSemaphore
 }
 
 // NewLogs returns a reader of workers' output.
@@ -56,7 +56,7 @@ func (s *Logs) Read(ctx context.Context, id lease.ID, l *record.Lease, query lea
 		return lease.LogPage{}, noLogs("the pool of lease %s no longer has provisioners", id)
 	}
 	ref.Owner = pool.clients.owner
-	ctx, cancel := context.WithTimeout(ctx, pool.clients.pool.Launch.CallTimeout.Std())
+	ctx, cancel := pool.clients.withCallTimeout(ctx)
 	defer cancel()
 	leave, entered := pool.reads.enter(ctx, l.Tenant, nil)
 	if !entered {
@@ -111,7 +111,7 @@ func (s *Logs) pool(name lease.PoolName) (pool poolLogs, found bool) {
 		}
 		pool, found = s.pools[name], true
 		if pool.clients == nil || pool.clients.pool != p.Config() {
-			pool = poolLogs{clients: newClients(st, p.Config(), s.launchers), reads: newPlaces(maxLogReads, maxLogReads/2)}
+			pool = poolLogs{clients: newClients(st, p.Config(), s.launchers), reads: newTenantSemaphore(maxLogReads, maxLogReads/2)}
 			s.pools[name] = pool
 		}
 	})

@@ -62,7 +62,8 @@ func (s *leaseSaga) makeSecrets(ctx context.Context) error {
 // comes last, so that a command which fails leaves no registration.
 func (s *leaseSaga) makeAndSeal(ctx context.Context, keys sealing.Keys) (made *record.MadeSecrets, runner record.RunnerID, err error) {
 	secrets := provision.Secrets{}
-	if command := s.clients.pool.SecretsCommand; len(command) > 0 {
+	command := s.clients.pool.SecretsCommand
+	if len(command) > 0 {
 		printed, err := secretscommand.Command(command).Make(ctx, s.lease.Info(s.id))
 		if err != nil {
 			return nil, 0, err

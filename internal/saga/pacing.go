@@ -19,7 +19,7 @@ const (
 )
 
 // launchQueue returns the semaphore that the lease's next step has to wait for, or nil if that step is not paced.
-func (s *leaseSaga) launchQueue() *places {
+func (s *leaseSaga) launchQueue() *tenantSemaphore {
 	launch := s.launch()
 	_, limited := s.clients.pool.LaunchRate()
 	maySend := timedStepOf(launch).step == record.StepSending || launch.Step == record.StepDue

@@ -35,9 +35,9 @@ type poolSaga struct {
 	// calls and retryCalls are the semaphores for maxCalls and maxRetryCalls.
 	calls, retryCalls chan struct{}
 	// firstLaunches and laterLaunches are those for maxFirstLaunches and maxLaterLaunches.
-	firstLaunches, laterLaunches *places
+	firstLaunches, laterLaunches *tenantSemaphore
 	// makingSecrets is the one for maxMakingSecrets.
-	makingSecrets *places
+	makingSecrets *tenantSemaphore
 	// began is when the first poll began.
 	began time.Time
 	// lookoutsMu guards lookouts. No other lock is taken under it.
@@ -73,8 +73,8 @@ func (s *Saga) startPool(ctx context.Context, st *state.State, p *state.Pool) *p
 	pool := &poolSaga{
 		Saga: s, name: p.Name(), log: s.log.With(zap.String("pool", string(p.Name()))),
 		calls: make(chan struct{}, maxCalls), retryCalls: make(chan struct{}, maxRetryCalls), rescan: make(chan struct{}, 1),
-		firstLaunches: newPlaces(maxFirstLaunches, maxFirstLaunches), laterLaunches: newPlaces(maxLaterLaunches, maxLaterLaunches),
-		makingSecrets: newPlaces(maxMakingSecrets, maxMakingSecrets/2),
+		firstLaunches: newTenantSemaphore(maxFirstLaunches, maxFirstLaunches), laterLaunches: newTenantSemaphore(maxLaterLaunches, maxLaterLaunches),
+		makingSecrets: newTenantSemaphore(maxMakingSecrets, maxMakingSecrets/2),
 		began:         s.clock.Now(), lookouts: map[provision.Location]*lookout{},
 		spawn: func(work func(context.Context)) { s.running.Go(func() { work(ctx) }) }, stop: stop,
 		headRevision: -1, leases: map[lease.ID]*watchedLease{},
@@ -146,15 +146,5 @@ func signal(wake chan<- struct{}) {
 	select {
 	case wake <- struct{}{}:
 	default:
-	}
-}
-
-// withLimit runs work while it has a place in a semaphore. It skips the work if ctx ends first.
-func withLimit(ctx context.Context, semaphore chan struct{}, work func()) {
-	select {
-	case semaphore <- struct{}{}:
-		defer func() { <-semaphore }()
-		work()
-	case <-ctx.Done():
 	}
 }

@@ -23,7 +23,7 @@ func (s *leaseSaga) fail(ctx context.Context, reason freeze.Reason, why error) e
 		return why
 	}
 	return s.traced(ctx, "saga.fail", func(ctx context.Context) error {
-		result, err := s.engine.Do(ctx, fail{s.expectedStep(), freeze.Cause{Reason: reason, Note: scrubbed(why)}, aboutOneWorker})
+		result, err := s.engine.Do(ctx, Fail(s.expectedStep(), freeze.Cause{Reason: reason, Note: scrubbed(why)}, aboutOneWorker))
 		if err != nil || result.Repeated {
 			return err
 		}

@@ -18,86 +18,6 @@ import (
 	"github.com/leasehold-dev/leasehold/verify"
 )
 
-// observeRun asks a provisioner that can see the lease's run what has become of it.
-func (s *leaseSaga) observeRun(ctx context.Context) (located, provision.Observation, error) {
-	ctx, cancel := s.callContext(ctx, s.clients)
-	defer cancel()
-	at, err := s.clients.provisionerFor(ctx, s.launch().Saga)
-	if err != nil {
-		return located{}, provision.Observation{}, err
-	}
-	seen, err := s.observeThrough(ctx, at)
-	return at, seen, err
-}
-
-func (s *leaseSaga) observeThrough(ctx context.Context, at located) (provision.Observation, error) {
-	ctx, cancel := s.callContext(ctx, s.clients)
-	defer cancel()
-	seen, err := at.observe(ctx, s.clients.ref(s.lease))
-	seen.Detail = s.withoutMadeSecrets(seen.Detail)
-	return seen, s.errorWithoutMadeSecrets(err)
-}
-
-// pollWorker observes a worker that is starting or running, and stores what has changed. It has the
-// worker terminated if the start timeout or the job timeout has passed.
-func (s *leaseSaga) pollWorker(ctx context.Context) error {
-	if s.leavesLookingToOthers(ctx) {
-		return nil
-	}
-	var seen provision.Observation
-	at, err := s.provisionerToPoll(ctx)
-	if err == nil {
-		seen, err = s.observeThrough(ctx, at)
-	}
-	s.lookout().noteLook(ctx, err)
-	if errors.Is(err, errNotSurveyed) {
-		return nil
-	}
-	s.engine.UnobservedWorkers().Set(s.id, err != nil)
-	if err != nil || seen.State == provision.NotFound {
-		return s.workerUnseen(ctx, err)
-	}
-	s.missingSince = time.Time{}
-	d, policy, step := s.draft(), s.policy(), s.launch().Step
-	if err := d.checkSameWorker(seen); err != nil {
-		return s.fail(ctx, freeze.LifecycleFailure, err)
-	}
-	d.observeWorker(seen)
-	stillStarting := step == record.StepStarting && d.Launch.Step == step
-	stillRunning := step == record.StepRunning && d.Launch.Step == step
-	switch {
-	case stillStarting && s.deadlinePassed(s.deadlineFrom, policy.StartTimeout, nil):
-		d.neverStarted(setback{
-			note:   fmt.Sprintf("the worker did not start within %s", policy.StartTimeout),
-			detail: fmt.Sprintf("it was still pending after %s", policy.StartTimeout),
-		})
-	case stillRunning && policy.JobTimeout > 0 && s.deadlinePassed(s.deadlineFrom, policy.JobTimeout, nil):
-		d.jobTimedOut()
-	case s.quarantined && len(d.events) == 0:
-		d.emit(lease.EventProgress, "worker %s is seen again", d.Worker)
-	}
-	return s.store(ctx, d)
-}
-
-// workerUnseen handles a poll that did not find the worker, or that failed. Neither proves that the
-// worker is gone, or that it never started. So the saga waits, and fails the lease if that goes on too long.
-func (s *leaseSaga) workerUnseen(ctx context.Context, failure error) error {
-	policy, starting := s.policy(), s.launch().Step == record.StepStarting
-	missing := failure == nil || errors.Is(failure, errRemoved)
-	if missing && s.missingSince.IsZero() {
-		s.missingSince = s.clock.Now()
-	}
-	missingTooLong := !s.missingSince.IsZero() && s.deadlinePassed(s.missingSince, policy.RetireTimeout, failure)
-	// By these deadlines, a worker that could be seen would have been terminated and retired.
-	startOverdue := starting && s.deadlinePassed(s.deadlineFrom, policy.StartTimeout+policy.RetireTimeout, failure)
-	jobOverdue := !starting && policy.JobTimeout > 0 && s.deadlinePassed(s.deadlineFrom, policy.JobTimeout+policy.RetireTimeout, failure)
-	if !missingTooLong && !startOverdue && !jobOverdue {
-		return failure
-	}
-	why := cmp.Or(failure, errors.New("it is not found, which proves nothing"))
-	return s.fail(ctx, freeze.WorkerUnproven, fmt.Errorf("worker %s has been out of sight for too long: %w", s.lease.Worker, why))
-}
-
 // terminate asks the provisioner to end the run, and stores what is left of it. If anything is left after
 // the retire timeout, it fails the lease.
 func (s *leaseSaga) terminate(ctx context.Context) error {
@@ -141,7 +61,7 @@ func (s *leaseSaga) terminateAndObserve(ctx context.Context) (*provision.Observa
 	}
 	call, cancel := s.callContext(ctx, s.clients)
 	defer cancel()
-	failure := s.errorWithoutMadeSecrets(at.terminate(call, s.clients.ref(s.lease)))
+	failure := s.errorWithoutSecrets(at.terminate(call, s.clients.ref(s.lease)))
 	seen, err := s.observeThrough(ctx, at)
 	if err != nil {
 		return nil, cmp.Or(failure, err)
@@ -155,7 +75,8 @@ const resultTimeout = 15 * time.Second
 
 // retire signs the receipt of a lease of which nothing is left, and reopens its slot.
 func (s *leaseSaga) retire(ctx context.Context) error {
-	if giveUp := s.deadlineFrom.Add(resultTimeout); s.awaitsResult && s.clock.Now().Before(giveUp) {
+	giveUp := s.deadlineFrom.Add(resultTimeout)
+	if s.awaitsResult && s.clock.Now().Before(giveUp) {
 		s.next = giveUp
 		return nil
 	}
@@ -172,7 +93,7 @@ func (s *leaseSaga) retire(ctx context.Context) error {
 	if err != nil {
 		return s.fail(ctx, freeze.ReceiptInvalid, err)
 	}
-	_, err = s.engine.Do(ctx, retire{s.expectedStep(), proof})
+	_, err = s.engine.Do(ctx, Retire(s.expectedStep(), proof))
 	return err
 }
 
@@ -221,7 +142,7 @@ func terminateAndWait(ctx context.Context, clock clockwork.Clock, c *clients, at
 }
 
 func terminateOnce(ctx context.Context, c *clients, at located, d *draft) (gone bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, c.pool.Launch.CallTimeout.Std())
+	ctx, cancel := c.withCallTimeout(ctx)
 	defer cancel()
 	failure := at.terminate(ctx, c.ref(&d.Lease))
 	seen, err := at.observe(ctx, c.ref(&d.Lease))

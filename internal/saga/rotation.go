@@ -88,8 +88,9 @@ func (d *draft) refused(by config.ProvisionerName, s setback) {
 	}
 }
 
-// resentOftenEnough reports whether a resent run has been refused as often as a lease may fail. A shortage counts
-// only if every send has returned. Otherwise the run would have to be closed first, which not every provider can do.
+// resentOftenEnough reports whether a run that was sent more than once has been refused as many times as the pool allows
+// tries. Refusals for lack of capacity count only if no sender is unaccounted for. Such a sender could still make a
+// worker, so the run would have to be closed before another provisioner is asked, and not every provider can close one.
 func (d *draft) resentOftenEnough() bool {
 	if d.Launch.Faulted {
 		return d.OnLastTry()
@@ -97,8 +98,8 @@ func (d *draft) resentOftenEnough() bool {
 	return !d.Launch.Unanswered && d.Launch.Waits+1 >= d.pool.Launch.Tries
 }
 
-// abandonResentRun gives up a run that was sent more than once, on the same grounds as a lease that is out of tries
-// would. The rotation then goes on to the other provisioners.
+// abandonResentRun gives up a run that was sent more than once, so that the rotation can go on to the other provisioners.
+// If a sender never stored an answer, the run is terminated first, as it is for a lease that is out of tries.
 func (d *draft) abandonResentRun() {
 	if d.Launch.Unanswered {
 		d.Launch.Step = record.StepTerminating

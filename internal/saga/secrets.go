@@ -76,9 +76,9 @@ func (c *clients) madeSecretsToHide(id lease.ID, made *record.MadeSecrets) (*scr
 	return scrubber, keys.AddFingerprints(scrubber, id, made)
 }
 
-// withoutMadeSecrets returns what a provisioner said of the lease's run, less its secrets: those that were made
+// withoutSecrets returns what a provisioner said of the lease's run, less its secrets: those that were made
 // for it, and those that its request names.
-func (s *leaseSaga) withoutMadeSecrets(text string) string {
+func (s *leaseSaga) withoutSecrets(text string) string {
 	if text == "" {
 		return ""
 	}
@@ -89,13 +89,13 @@ func (s *leaseSaga) withoutMadeSecrets(text string) string {
 	return scrubber.Replace(text, "[secret]")
 }
 
-// errorWithoutMadeSecrets is [leaseSaga.withoutMadeSecrets] for an error, which goes on matching what it matched.
-func (s *leaseSaga) errorWithoutMadeSecrets(err error) error {
+// errorWithoutSecrets is [leaseSaga.withoutSecrets] for an error, which goes on matching what it matched.
+func (s *leaseSaga) errorWithoutSecrets(err error) error {
 	hasSecrets := s.launch().Made != nil || len(s.lease.Secrets) > 0
 	if err == nil || !hasSecrets || errors.Is(err, errNotSurveyed) {
 		return err
 	}
-	return rewordedError{s.withoutMadeSecrets(err.Error()), err}
+	return rewordedError{s.withoutSecrets(err.Error()), err}
 }
 
 type rewordedError struct {

@@ -15,6 +15,7 @@ import (
 	"github.com/leasehold-dev/leasehold/config"
 	"github.com/leasehold-dev/leasehold/coordinator/provision"
 	"github.com/leasehold-dev/leasehold/coordinator/provision/provisiontest"
+	"github.com/leasehold-dev/leasehold/internal/testing/launchtest"
 	"github.com/leasehold-dev/leasehold/internal/testing/mototest"
 	"github.com/leasehold-dev/leasehold/lease"
 )
@@ -31,7 +32,7 @@ func (f fixture) start(t *testing.T) provision.Ref {
 	t.Helper()
 	_, err := f.Launch(t.Context(), f.launch)
 	require.NoError(t, err)
-	return f.launch.Ref().With(provisiontest.Await(t, f, f.launch.Ref(), provision.Running))
+	return f.launch.Ref().With(launchtest.Await(t, f, f.launch.Ref(), provision.Running))
 }
 
 func (f fixture) look(t *testing.T, ref provision.Ref) provision.Observation {
@@ -84,7 +85,7 @@ func TestAgainstMoto(t *testing.T) {
 			require.NoError(t, err)
 			clock := clockwork.NewFakeClock()
 			p.clock = clock
-			c.test(t, fixture{p, proxy, provisiontest.NewLaunch(), clock, endpoint})
+			c.test(t, fixture{p, proxy, launchtest.NewLaunch(), clock, endpoint})
 		})
 	}
 }
@@ -94,7 +95,7 @@ func contract(t *testing.T, f fixture) {
 }
 
 func life(t *testing.T, f fixture) {
-	provisiontest.Life(t, f, f)
+	launchtest.Life(t, f, f, launchtest.NewLaunch())
 	require.Equal(t, 1, f.proxy.Created())
 	location, err := f.Location(t.Context())
 	require.NoError(t, err)
@@ -121,7 +122,7 @@ func lostReply(t *testing.T, f fixture) {
 	f.launch.First, f.launch.Secrets = true, provision.Secrets{"a": provision.NewSecret("1"), "b": provision.NewSecret("2")}
 	f.proxy.Inject(mototest.LostLaunch(1))
 	_, err := f.Launch(t.Context(), f.launch)
-	provisiontest.RequireUnknown(t, err)
+	launchtest.RequireUnknown(t, err)
 	worker := f.look(t, f.launch.Ref()).Worker
 
 	// While the instance is not listed, only the token stands between a resend and a second one.
@@ -134,7 +135,7 @@ func lostReply(t *testing.T, f fixture) {
 
 	f.launch.First, f.launch.Secrets["a"] = true, provision.NewSecret("rotated")
 	_, err = f.Launch(t.Context(), f.launch)
-	provisiontest.RequireUnknown(t, err)
+	launchtest.RequireUnknown(t, err)
 	f.proxy.Hide(string(worker), false)
 	f.launch.First = false
 	require.Equal(t, worker, f.start(t).Worker)
@@ -157,7 +158,7 @@ func refusals(t *testing.T, f fixture) {
 		require.Equal(t, fault.Code, provision.DetailOf(err))
 		f.launch.First = false
 		_, err = f.Launch(t.Context(), f.launch)
-		provisiontest.RequireUnknown(t, err)
+		launchtest.RequireUnknown(t, err)
 	}
 	f.launch.First, f.launch.Residency = true, []lease.Region{"eu-west-1"}
 	_, err := f.Launch(t.Context(), f.launch)
@@ -182,7 +183,7 @@ func lingering(t *testing.T, f fixture) {
 	ref := f.start(t)
 	f.proxy.Linger(string(ref.Volumes[0]), true)
 	require.NoError(t, f.Terminate(t.Context(), ref))
-	require.Equal(t, ref.Volumes, provisiontest.Await(t, f, ref, provision.Terminated).Remaining())
+	require.Equal(t, ref.Volumes, launchtest.Await(t, f, ref, provision.Terminated).Remaining())
 	f.proxy.Hide(string(ref.Worker), true)
 	f.proxy.Linger(string(ref.Volumes[0]), false)
 	require.Equal(t, provision.Observation{State: provision.NotFound, Volumes: []provision.Volume{{ID: ref.Volumes[0], Deleted: true}}}, f.look(t, ref))

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/leasehold-dev/leasehold/coordinator/provision"
-	"github.com/leasehold-dev/leasehold/coordinator/provision/provisiontest"
+	"github.com/leasehold-dev/leasehold/internal/testing/launchtest"
 	"github.com/leasehold-dev/leasehold/internal/testing/loopback"
 	"github.com/leasehold-dev/leasehold/internal/testing/mototest"
 )
@@ -47,13 +47,13 @@ func throttledLaunches(t *testing.T, f fixture) {
 	f.launch.First = false
 	_, err = f.Launch(t.Context(), f.launch)
 	require.ErrorIs(t, err, provision.ErrUnavailable)
-	provisiontest.RequireUnknown(t, err)
+	launchtest.RequireUnknown(t, err)
 	require.Equal(t, []int{5, 2}, []int{f.proxy.Created(), f.proxy.Throttled()})
 }
 
 func outages(t *testing.T, f fixture) {
 	ctx, ref := t.Context(), f.start(t)
-	next := provisiontest.NewLaunch()
+	next := launchtest.NewLaunch()
 	next.First = true
 	launch := func(f fixture) error { _, err := f.Launch(ctx, next); return err }
 	for _, c := range []struct {
@@ -79,7 +79,7 @@ func outages(t *testing.T, f fixture) {
 				require.ErrorIs(t, err, provision.ErrUnavailable)
 			}
 			if c.action == "RunInstances" && status >= http.StatusInternalServerError {
-				provisiontest.RequireUnknown(t, err)
+				launchtest.RequireUnknown(t, err)
 			}
 		}
 	}

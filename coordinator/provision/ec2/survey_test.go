@@ -10,14 +10,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/leasehold-dev/leasehold/coordinator/provision"
-	"github.com/leasehold-dev/leasehold/coordinator/provision/provisiontest"
+	"github.com/leasehold-dev/leasehold/internal/testing/launchtest"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
 // startAnother makes a first send of a new run of the fixture's owner.
 func (f fixture) startAnother(t *testing.T) provision.Ref {
 	t.Helper()
-	f.launch.Run, f.launch.First = provisiontest.NewLaunch().Run, true
+	f.launch.Run, f.launch.First = launchtest.NewLaunch().Run, true
 	seen, err := f.Launch(t.Context(), f.launch)
 	require.NoError(t, err)
 	return f.launch.Ref().With(seen)
@@ -80,9 +80,9 @@ func surveyAgreesWithObserve(t *testing.T, f fixture) {
 	end(keptVolume)
 	end(retaggedVolume)
 	retag(string(retaggedVolume.Volumes[0]))
-	provisiontest.Retire(t, f, lingering)
+	launchtest.Retire(t, f, lingering)
 	f.proxy.Linger(string(lingering.Volumes[0]), true)
-	provisiontest.Retire(t, f, gone)
+	launchtest.Retire(t, f, gone)
 	unrecorded := provision.Ref{Owner: running.Owner, Run: running.Run}
 	runless := provision.Ref{Owner: running.Owner, Worker: running.Worker}
 	otherWorker := provision.Ref{Owner: gone.Owner, Run: gone.Run, Worker: hidden.Worker}

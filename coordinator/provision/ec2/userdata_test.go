@@ -20,7 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/leasehold-dev/leasehold/coordinator/provision"
-	"github.com/leasehold-dev/leasehold/coordinator/provision/provisiontest"
+	"github.com/leasehold-dev/leasehold/internal/testing/launchtest"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -59,7 +59,7 @@ func partsOf(t *testing.T, userData string) map[string]string {
 
 func TestTheBootHookWritesValuesAsData(t *testing.T) {
 	const value = "'; $(exit 1) \x00\xff\n"
-	launch, dir := provisiontest.NewLaunch(), t.TempDir()
+	launch, dir := launchtest.NewLaunch(), t.TempDir()
 	launch.Params = lease.TextValues(map[string]string{"ref": "'; exit 1"})
 	launch.Secrets = provision.Secrets{"key": provision.NewSecret(value)}
 	data, err := userDataOf(launch, "")
@@ -79,7 +79,7 @@ func TestTheBootHookWritesValuesAsData(t *testing.T) {
 }
 
 func TestTheTemplatesUserDataIsKeptOrTheLaunchFails(t *testing.T) {
-	launch := provisiontest.NewLaunch()
+	launch := launchtest.NewLaunch()
 	data, err := userDataOf(launch, encode("<powershell>"))
 	require.NoError(t, err)
 	require.Empty(t, data)
@@ -118,7 +118,7 @@ func noise(length int) string {
 }
 
 func TestLargeUserDataLeavesRoomForAParam(t *testing.T) {
-	launch := provisiontest.NewLaunch()
+	launch := launchtest.NewLaunch()
 	launch.Params = lease.TextValues(map[string]string{"ref": "main"})
 	const header = "Content-Type: multipart/mixed; boundary=b\nMIME-Version: 1.0\n\n"
 	script := startScript + noise(13<<10)
@@ -144,7 +144,7 @@ func TestLargeUserDataLeavesRoomForAParam(t *testing.T) {
 }
 
 func TestHintsGiveWayWhenTheUserDataIsFull(t *testing.T) {
-	launch := provisiontest.NewLaunch()
+	launch := launchtest.NewLaunch()
 	launch.Params = lease.TextValues(map[string]string{"ref": "main"})
 	template := encode(startScript + noise(11<<10))
 	without, err := userDataOf(launch, template)

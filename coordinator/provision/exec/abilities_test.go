@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/leasehold-dev/leasehold/coordinator/provision"
-	"github.com/leasehold-dev/leasehold/coordinator/provision/provisiontest"
+	"github.com/leasehold-dev/leasehold/internal/testing/launchtest"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -91,7 +91,7 @@ func TestOnlyAProgramWithOpsIsHeldToTheLaterFields(t *testing.T) {
 
 func TestAnUnavailableProviderRefusesOnlyASendThatItNeverGot(t *testing.T) {
 	t.Parallel()
-	launch := provisiontest.NewLaunch()
+	launch := launchtest.NewLaunch()
 	launch.Secrets = provision.Secrets{"key": provision.NewSecret("hunter2")}
 	for _, c := range []struct {
 		reply          string

@@ -17,6 +17,7 @@ import (
 	"github.com/leasehold-dev/leasehold/coordinator/provision"
 	"github.com/leasehold-dev/leasehold/coordinator/provision/process"
 	"github.com/leasehold-dev/leasehold/coordinator/provision/provisiontest"
+	"github.com/leasehold-dev/leasehold/internal/testing/launchtest"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -86,7 +87,7 @@ func TestContract(t *testing.T) {
 func TestTheRequestIsAsDocumented(t *testing.T) {
 	t.Setenv("LEASEHOLD_TOKEN", "replica-credential")
 	file := filepath.Join(t.TempDir(), "request")
-	launch := provisiontest.NewLaunch()
+	launch := launchtest.NewLaunch()
 	launch.Mark, launch.Lease, launch.Run = "m", "l", "r"
 	launch.Params = lease.TextValues(map[string]string{"ref": "main"})
 	launch.Units, launch.Class, launch.Runtime = 8, lease.ClassInteractive, "wasm"
@@ -105,7 +106,7 @@ func TestTheRequestIsAsDocumented(t *testing.T) {
 
 func TestOnlyAClearRefusalIsOne(t *testing.T) {
 	t.Parallel()
-	launch := provisiontest.NewLaunch()
+	launch := launchtest.NewLaunch()
 	launch.First = true
 	_, err := replying(t, `{"error":"capacity_unavailable"}`).Launch(t.Context(), launch)
 	require.ErrorIs(t, err, provision.ErrNoCapacity)
@@ -120,12 +121,12 @@ func TestOnlyAClearRefusalIsOne(t *testing.T) {
 		`{"state":"running"}`, `{"state":"not_found"}`, `{"state":"up","worker":"w"}`, `{"state":"running","worker":"a/b"}`,
 	} {
 		_, err = replying(t, text).Launch(t.Context(), launch)
-		provisiontest.RequireUnknown(t, err)
+		launchtest.RequireUnknown(t, err)
 	}
 	_, err = script(t, `echo '{"error":"refused"}'; exit 1`).Launch(t.Context(), launch)
-	provisiontest.RequireUnknown(t, err)
+	launchtest.RequireUnknown(t, err)
 	_, err = script(t, `exec cat /dev/zero`).Launch(t.Context(), launch)
-	provisiontest.RequireUnknown(t, err)
+	launchtest.RequireUnknown(t, err)
 	require.ErrorContains(t, err, "larger than the limit")
 
 	absent, err := New(config.Provisioner{Command: []string{filepath.Join(t.TempDir(), "absent")}})
@@ -134,12 +135,12 @@ func TestOnlyAClearRefusalIsOne(t *testing.T) {
 	require.ErrorIs(t, err, provision.ErrRefused)
 	launch.First = false
 	_, err = absent.Launch(t.Context(), launch)
-	provisiontest.RequireUnknown(t, err)
+	launchtest.RequireUnknown(t, err)
 }
 
 func TestErrorsHoldNoSecret(t *testing.T) {
 	t.Parallel()
-	launch := provisiontest.NewLaunch()
+	launch := launchtest.NewLaunch()
 	launch.Secrets = provision.Secrets{"key": provision.NewSecret("hunter2")}
 	for _, text := range []string{
 		`echo hunter2 >&2; exit 1`, `tail -c 40 >&2; exit 1`, `echo '{"error":"refused","message":"hunter2"}'`, `echo '{"state":"hunter2"}'`,
@@ -157,13 +158,13 @@ func TestAnEndedContextKillsTheWholeGroup(t *testing.T) {
 	require.NoError(t, syscall.Mkfifo(fifo, 0o600))
 	ctx, cancel := context.WithCancel(t.Context())
 	p, result := script(t, `(sleep 30; echo survived) >"$1" & wait`, fifo), make(chan error, 1)
-	go func() { _, err := p.Launch(ctx, provisiontest.NewLaunch()); result <- err }()
+	go func() { _, err := p.Launch(ctx, launchtest.NewLaunch()); result <- err }()
 	held, err := os.Open(fifo)
 	cancel()
 	require.NoError(t, err)
 	defer func() { _ = held.Close() }()
 	err = <-result
-	provisiontest.RequireUnknown(t, err)
+	launchtest.RequireUnknown(t, err)
 	require.ErrorIs(t, err, context.Canceled)
 	written, err := io.ReadAll(held)
 	require.NoError(t, err)

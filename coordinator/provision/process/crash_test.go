@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/leasehold-dev/leasehold/coordinator/provision"
-	"github.com/leasehold-dev/leasehold/coordinator/provision/provisiontest"
+	"github.com/leasehold-dev/leasehold/internal/testing/launchtest"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -64,7 +64,7 @@ func TestAReplicaKilledWhileLaunchingLeavesExactlyOneWorker(t *testing.T) {
 	took := time.Since(began)
 	require.Equal(t, "<nil>", output.Text())
 	kill()
-	provisiontest.Await(t, f, f.launch.Ref(), provision.Finished)
+	launchtest.Await(t, f, f.launch.Ref(), provision.Finished)
 
 	const kills = 30
 	want := []string{string(f.launch.Run)}
@@ -76,8 +76,8 @@ func TestAReplicaKilledWhileLaunchingLeavesExactlyOneWorker(t *testing.T) {
 		kill()
 		_, err := f.Launch(t.Context(), launch)
 		require.NoError(t, err)
-		provisiontest.Await(t, f, launch.Ref(), provision.Finished)
-		provisiontest.Retire(t, f, launch.Ref())
+		launchtest.Await(t, f, launch.Ref(), provision.Finished)
+		launchtest.Retire(t, f, launch.Ref())
 		want = append(want, string(launch.Run))
 	}
 	require.Equal(t, want, strings.Fields(f.read(t, "starts")))
@@ -91,9 +91,9 @@ func TestAWorkerWhoseSupervisorWasKilledIsStillFound(t *testing.T) {
 	_, l, err := f.run.load()
 	require.NoError(t, err)
 	require.NoError(t, syscall.Kill(l.PID, syscall.SIGKILL))
-	provisiontest.Until(t, "the supervisor to be reaped", func() bool { _, found, _ := findProc(l.PID); return !found })
-	provisiontest.Await(t, f, f.launch.Ref(), provision.Running)
-	provisiontest.Retire(t, f, f.launch.Ref())
+	launchtest.Until(t, "the supervisor to be reaped", func() bool { _, found, _ := findProc(l.PID); return !found })
+	launchtest.Await(t, f, f.launch.Ref(), provision.Running)
+	launchtest.Retire(t, f, f.launch.Ref())
 	require.False(t, alive(t, job))
 }
 
@@ -130,7 +130,7 @@ func TestAReusedProcessIDIsNotTheWorker(t *testing.T) {
 			require.NoError(t, err)
 			require.Equal(t, provision.Terminated, seen.State)
 			require.Equal(t, provision.Interrupted, seen.Cause)
-			provisiontest.Retire(t, f, f.launch.Ref())
+			launchtest.Retire(t, f, f.launch.Ref())
 			require.True(t, alive(t, strconv.Itoa(bystander.Process.Pid)))
 		})
 	}
@@ -140,7 +140,7 @@ func TestAZombieIsGone(t *testing.T) {
 	t.Parallel()
 	f := setUp(t, "")
 	f.bystander(t, "exit", "started\n", func(*leader) {})
-	provisiontest.Await(t, f, f.launch.Ref(), provision.Terminated)
+	launchtest.Await(t, f, f.launch.Ref(), provision.Terminated)
 }
 
 func TestALeaderlessSessionOfStrangersIsNeitherKilledNorGone(t *testing.T) {

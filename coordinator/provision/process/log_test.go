@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/leasehold-dev/leasehold/coordinator/provision"
-	"github.com/leasehold-dev/leasehold/coordinator/provision/provisiontest"
+	"github.com/leasehold-dev/leasehold/internal/testing/launchtest"
 )
 
 func (f fixture) log(t *testing.T, from int64, limit int) provision.Log {
@@ -25,8 +25,8 @@ func (f fixture) log(t *testing.T, from int64, limit int) provision.Log {
 func (f fixture) runToItsEnd(t *testing.T) {
 	t.Helper()
 	f.start(t)
-	require.Equal(t, new(0), provisiontest.Await(t, f, f.launch.Ref(), provision.Finished).ExitStatus)
-	provisiontest.Retire(t, f, f.launch.Ref())
+	require.Equal(t, new(0), launchtest.Await(t, f, f.launch.Ref(), provision.Finished).ExitStatus)
+	launchtest.Retire(t, f, f.launch.Ref())
 }
 
 func TestALongOutputKeepsItsEndAndItsPositions(t *testing.T) {
@@ -34,7 +34,7 @@ func TestALongOutputKeepsItsEndAndItsPositions(t *testing.T) {
 	// 48 MiB, in lines that say where they are.
 	const lines, width = 48 << 10, 1 << 10
 	f := setUp(t, `awk 'BEGIN { for (i = 0; i < 49152; i++) printf "%-1023d\n", i }'`)
-	f.grace = provisiontest.Timeout
+	f.grace = launchtest.Timeout
 	f.runToItsEnd(t)
 
 	kept := f.log(t, 0, lines*width)
@@ -60,10 +60,10 @@ func TestAJobRunsOnWhenItsLogCannotBeWritten(t *testing.T) {
 func TestWhatAJobPrintsAsItIsTerminatedIsKept(t *testing.T) {
 	t.Parallel()
 	f := setUp(t, `trap 'echo last words; exit' TERM; echo >"$OUT/ready"; while :; do sleep 0.1; done 2>/dev/null`)
-	f.grace = provisiontest.Timeout
+	f.grace = launchtest.Timeout
 	f.start(t)
 	f.read(t, "ready")
-	provisiontest.Retire(t, f, f.launch.Ref())
+	launchtest.Retire(t, f, f.launch.Ref())
 	require.Contains(t, string(f.log(t, 0, 1000).Data), "last words\n")
 
 	byWorker := provision.Ref{Owner: f.launch.Owner, Worker: f.run.worker()}
@@ -82,19 +82,19 @@ func TestAWorkerThatIsGoneWithNoStatusWasInterrupted(t *testing.T) {
 	_, l, err := f.run.load()
 	require.NoError(t, err)
 	require.NoError(t, syscall.Kill(-l.PID, syscall.SIGKILL))
-	seen := provisiontest.Await(t, f, f.launch.Ref(), provision.Terminated)
+	seen := launchtest.Await(t, f, f.launch.Ref(), provision.Terminated)
 	require.Equal(t, provision.Interrupted, seen.Cause)
 	require.Nil(t, seen.ExitStatus)
 
 	ended := setUp(t, "true")
 	ended.runToItsEnd(t)
-	require.Empty(t, provisiontest.Await(t, ended, ended.launch.Ref(), provision.Terminated).Cause)
+	require.Empty(t, launchtest.Await(t, ended, ended.launch.Ref(), provision.Terminated).Cause)
 }
 
 func TestTerminateWaitsUntilTheOutputIsWritten(t *testing.T) {
 	t.Parallel()
 	f := setUp(t, "true")
-	f.grace = provisiontest.Timeout
+	f.grace = launchtest.Timeout
 	f.start(t)
 	// This stands for a logger that is slow.
 	logging, err := os.Open(f.run.file(loggingFile))

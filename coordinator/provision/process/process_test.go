@@ -13,7 +13,7 @@ import (
 
 	"github.com/leasehold-dev/leasehold/config"
 	"github.com/leasehold-dev/leasehold/coordinator/provision"
-	"github.com/leasehold-dev/leasehold/coordinator/provision/provisiontest"
+	"github.com/leasehold-dev/leasehold/internal/testing/launchtest"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -34,8 +34,8 @@ func setUp(t *testing.T, script string) fixture {
 	t.Helper()
 	p, err := open(t.TempDir(), script)
 	require.NoError(t, err)
-	launch := provisiontest.NewLaunch()
-	t.Cleanup(func() { provisiontest.Retire(t, p, launch.Ref()) })
+	launch := launchtest.NewLaunch()
+	t.Cleanup(func() { launchtest.Retire(t, p, launch.Ref()) })
 	return fixture{p, launch, run{p.home(launch.Owner), launch.Run}}
 }
 
@@ -48,7 +48,7 @@ func (f fixture) start(t *testing.T) {
 // read waits for the worker to write a line to a file.
 func (f fixture) read(t *testing.T, name string) (text string) {
 	t.Helper()
-	provisiontest.Until(t, name, func() bool {
+	launchtest.Until(t, name, func() bool {
 		text, _ = readIfExists(filepath.Join(f.dir, name))
 		return strings.HasSuffix(text, "\n")
 	})
@@ -69,7 +69,7 @@ func TestLife(t *testing.T) {
 	f := setUp(t, "exec sleep 120")
 	other, err := open(f.dir, "exec sleep 120")
 	require.NoError(t, err)
-	provisiontest.Life(t, f, other)
+	launchtest.Life(t, f, other, launchtest.NewLaunch())
 }
 
 func TestWorkerGetsDataAndNoCredentials(t *testing.T) {
@@ -79,11 +79,11 @@ func TestWorkerGetsDataAndNoCredentials(t *testing.T) {
 	f.launch.Params = lease.TextValues(map[string]string{"git-ref": "$(echo no); `x` '", "nul": "a\x00b", "a.b": "1", "a_b": "2"})
 	f.launch.Units, f.launch.Class, f.launch.Runtime = 8, lease.ClassInteractive, "wasm"
 	f.launch.Hints = lease.TextValues(map[string]string{"gpu": "yes"})
-	f.grace = provisiontest.Timeout
+	f.grace = launchtest.Timeout
 	f.launch.Secrets = provision.Secrets{"key": provision.NewSecret("hunter2")}
 	f.start(t)
-	require.Equal(t, new(7), provisiontest.Await(t, f, f.launch.Ref(), provision.Finished).ExitStatus)
-	require.Equal(t, new(7), provisiontest.Retire(t, f, f.launch.Ref()).ExitStatus)
+	require.Equal(t, new(7), launchtest.Await(t, f, f.launch.Ref(), provision.Finished).ExitStatus)
+	require.Equal(t, new(7), launchtest.Retire(t, f, f.launch.Ref()).ExitStatus)
 	require.NoDirExists(t, f.run.scratch())
 
 	output, err := readIfExists(f.run.file(logFile))
@@ -118,7 +118,7 @@ func TestTerminateLetsTheJobCleanUp(t *testing.T) {
 	f.grace = time.Minute
 	f.start(t)
 	f.read(t, "ready")
-	require.Equal(t, new(9), provisiontest.Retire(t, f, f.launch.Ref()).ExitStatus)
+	require.Equal(t, new(9), launchtest.Retire(t, f, f.launch.Ref()).ExitStatus)
 }
 
 func TestAClosedTokenNeverLaunches(t *testing.T) {
@@ -134,7 +134,7 @@ func TestAClosedTokenNeverLaunches(t *testing.T) {
 	for _, f := range []fixture{terminated, refused} {
 		_, err := f.Launch(t.Context(), f.launch)
 		require.ErrorIs(t, err, provision.ErrRefused)
-		require.Empty(t, provisiontest.Await(t, f, f.launch.Ref(), provision.NeverCreated).Remaining())
+		require.Empty(t, launchtest.Await(t, f, f.launch.Ref(), provision.NeverCreated).Remaining())
 	}
 }
 
@@ -154,7 +154,7 @@ func TestOnlyOldRecordsOfEndedRunsArePruned(t *testing.T) {
 	f.start(t)
 	old, recent := run{f.run.home, "old"}, run{f.run.home, "recent"}
 	for _, r := range []run{old, recent} {
-		provisiontest.Retire(t, f, provision.Ref{Owner: f.launch.Owner, Run: r.id})
+		launchtest.Retire(t, f, provision.Ref{Owner: f.launch.Owner, Run: r.id})
 	}
 	longAgo := time.Now().Add(-retention - time.Hour)
 	require.NoError(t, errors.Join(os.Chtimes(old.file(""), longAgo, longAgo), os.Chtimes(f.run.file(""), longAgo, longAgo)))

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/leasehold-dev/leasehold/coordinator/provision/provisiontest"
+	"github.com/leasehold-dev/leasehold/internal/testing/launchtest"
 )
 
 // startSession starts a process that leads a session of its own, and returns its id.
@@ -72,13 +72,13 @@ func TestCallersShareAPassButNotOneThatHasBegun(t *testing.T) {
 		})
 	}
 	lookUp(startSession(t))
-	provisiontest.Until(t, "the first pass has listed the processes", func() bool { return passes.Load() == 1 })
+	launchtest.Until(t, "the first pass has listed the processes", func() bool { return passes.Load() == 1 })
 
 	const late = 20
 	for range late {
 		lookUp(startSession(t))
 	}
-	provisiontest.Until(t, "the late callers have joined the next pass", func() bool {
+	launchtest.Until(t, "the late callers have joined the next pass", func() bool {
 		table.mu.Lock()
 		defer table.mu.Unlock()
 		return table.next != nil && len(table.next.members) == late

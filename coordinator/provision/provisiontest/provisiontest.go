@@ -1,83 +1,116 @@
 // Package provisiontest tests a provisioner against the contract of package provision. Call [Run] from a test of
 // your own. To test a program for the exec provisioner, open it with package exec.
-//
-// The other functions help with what the contract test cannot bring about, such as a provider that is full.
 package provisiontest
 
 import (
-	"context"
-	"crypto/rand"
+	"errors"
+	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/leasehold-dev/leasehold/coordinator/provision"
+	"github.com/leasehold-dev/leasehold/internal/testing/launchtest"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
-// Timeout is how long a worker may take to start, or to go. It is long enough for a virtual machine.
-const Timeout = 5 * time.Minute
+// Subject is a provisioner to test. Its workers must run until they are terminated.
+type Subject struct {
+	_ [0]func() // It may gain a list, so == must not compile.
 
-// NewLaunch returns a launch whose mark and run are its own.
-func NewLaunch() provision.Launch {
-	return provision.Launch{
-		Owner: provision.Owner{Mark: provision.Mark(rand.Text()), Pool: "ci"},
-		Lease: lease.NewID("ci"), Run: lease.RunID(rand.Text()),
-		Scope: lease.Scope{Platform: "local", Tenant: "acme", Workspace: "web"},
-		Job:   "build #7", Attempt: 2, Slot: 3, Generation: 4, Fence: 55,
+	// Open returns the provisioner of one more replica. All must have the same location.
+	Open func(t *testing.T) provision.Provisioner
+	// Prepare, if set, changes each launch before it is sent, such as to add the params that a worker needs.
+	Prepare func(launch *provision.Launch)
+	// Output is text that each worker prints, if there is any. A [provision.LogReader] has to show it.
+	Output string
+}
+
+// Run tests the whole contract, in subtests. It launches three real workers, and terminates them also if the test
+// fails. The subtest of an optional interface is skipped if the provisioner lacks it, or answers [errors.ErrUnsupported].
+func Run(t *testing.T, subject Subject) {
+	t.Helper()
+	t.Run("Life", func(t *testing.T) { launchtest.Life(t, subject.Open(t), subject.Open(t), subject.newLaunch()) })
+	t.Run("BatchObserver", subject.batchObserver)
+	t.Run("LogReader", subject.logReader)
+}
+
+func (s Subject) newLaunch() provision.Launch {
+	launch := launchtest.NewLaunch()
+	if s.Prepare != nil {
+		s.Prepare(&launch)
 	}
+	return launch
 }
 
-// Until repeats check until it holds, and fails the test after [Timeout].
-func Until(tb testing.TB, what string, check func() bool) {
-	tb.Helper()
-	began := time.Now()
-	for !check() {
-		waited := time.Since(began)
-		require.Less(tb, waited, Timeout, "waited in vain for %s", what)
-		time.Sleep(20*time.Millisecond + min(waited/10, 2*time.Second)) // A slow provider is asked less often.
+func skipIfUnsupported(t *testing.T, err error) {
+	if errors.Is(err, errors.ErrUnsupported) {
+		t.Skip(err)
 	}
+	require.NoError(t, err)
 }
 
-// Await observes a run until it is in a state.
-func Await(tb testing.TB, p provision.Provisioner, ref provision.Ref, state provision.State) (seen provision.Observation) {
-	tb.Helper()
-	Until(tb, string(state), func() bool {
-		var err error
-		seen, err = p.Observe(tb.Context(), ref)
-		require.NoError(tb, err)
-		return seen.State == state
-	})
-	return seen
+func (s Subject) batchObserver(t *testing.T) {
+	p, launch := s.Open(t), s.newLaunch()
+	batch, able := p.(provision.BatchObserver)
+	if !able {
+		t.Skip("the provisioner is no BatchObserver")
+	}
+	none, err := batch.ObserveAll(t.Context(), nil)
+	skipIfUnsupported(t, err)
+	require.Empty(t, none)
+
+	ref, unknown := launchtest.Start(t, s.Open(t), launch), provision.Ref{Owner: launch.Owner, Run: launchtest.NewLaunch().Run}
+	awaitInBatch := func(state provision.State, volumes []lease.VolumeID) {
+		var all []provision.Observation
+		launchtest.Until(t, "ObserveAll to show the worker as "+string(state), func() bool {
+			all, err = batch.ObserveAll(t.Context(), []provision.Ref{unknown, ref})
+			require.NoError(t, err)
+			require.Len(t, all, 2, "there is an observation for each ref, in their order")
+			require.Equal(t, provision.NotFound, all[0].State)
+			return all[1].State == state && len(all[1].Remaining()) == len(volumes)
+		})
+		require.Equal(t, ref.Worker, all[1].Worker)
+		require.ElementsMatch(t, volumes, all[1].Remaining())
+	}
+	awaitInBatch(provision.Running, ref.Volumes)
+	launchtest.Retire(t, p, ref)
+	awaitInBatch(provision.Terminated, nil)
 }
 
-// Retire terminates a run until its worker and volumes are gone.
-func Retire(tb testing.TB, p provision.Provisioner, ref provision.Ref) (seen provision.Observation) {
-	tb.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), Timeout) // Cleanups call this too.
-	defer cancel()
-	Until(tb, "the worker and its volumes to go", func() bool {
-		require.NoError(tb, p.Terminate(ctx, ref))
-		var err error
-		seen, err = p.Observe(ctx, ref)
-		require.NoError(tb, err)
-		return (seen.State == provision.Terminated || seen.State == provision.NeverCreated) && len(seen.Remaining()) == 0
-	})
-	return seen
-}
+func (s Subject) logReader(t *testing.T) {
+	const plenty = 1 << 20
+	p, launch := s.Open(t), s.newLaunch()
+	reader, able := p.(provision.LogReader)
+	if !able {
+		t.Skip("the provisioner is no LogReader")
+	}
+	none, err := reader.ReadLog(t.Context(), launch.Ref(), 0, plenty)
+	skipIfUnsupported(t, err)
+	require.Empty(t, none.Data, "a run with no output gives an empty log")
 
-// RequireUnknown checks that an error leaves the outcome of a launch open.
-func RequireUnknown(tb testing.TB, err error) {
-	tb.Helper()
-	require.Error(tb, err)
-	require.NotErrorIs(tb, err, provision.ErrNoCapacity)
-	require.NotErrorIs(tb, err, provision.ErrRefused)
-}
+	ref := launchtest.Start(t, s.Open(t), launch)
+	read := func(ref provision.Ref, from int64, limit int) provision.Log {
+		log, err := reader.ReadLog(t.Context(), ref, from, limit)
+		require.NoError(t, err)
+		require.LessOrEqual(t, len(log.Data), limit)
+		return log
+	}
+	launchtest.Until(t, "the worker's output", func() bool { return strings.Contains(string(read(ref, 0, plenty).Data), s.Output) })
+	theirs := ref
+	theirs.Mark = "other"
+	shown, _ := reader.ReadLog(t.Context(), theirs, 0, plenty) // It may object or not.
+	require.Empty(t, shown.Data, "another owner sees nothing")
 
-func list(tb testing.TB, p provision.Provisioner, owner provision.Owner) []provision.Resource {
-	tb.Helper()
-	resources, err := p.List(tb.Context(), owner)
-	require.NoError(tb, err)
-	return resources
+	// Once the worker is gone, its output stands still.
+	launchtest.Retire(t, p, ref)
+	all := read(ref, 0, plenty)
+	if len(all.Data) == 0 {
+		t.Log("the provisioner keeps no output of a worker that is gone")
+		return
+	}
+	require.Contains(t, string(all.Data), s.Output)
+	middle := all.Start + int64(len(all.Data)/2)
+	require.Equal(t, all.Cut(middle, 1), read(ref, middle, 1), "a position always means the same byte")
+	require.Empty(t, read(ref, lease.MaxLogPosition, plenty).Data, "nothing follows the end")
 }

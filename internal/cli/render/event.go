@@ -21,5 +21,5 @@ func Event(p *Page, e lease.Event) {
 		Labelled(" job=", quotedIfNeeded(e.Job)), Labelled(" slot=", Number(e.Slot)), Labelled(" generation=", Number(e.Generation)),
 		Labelled(" resource=", string(e.Resource)),
 		Labelled(" worker=", quotedIfNeeded(string(e.Worker))), Labelled(" run=", quotedIfNeeded(string(e.Run))), Labelled(" reason=", reason),
-		jobLabels(e), Labelled(" tenant=", circuitTenant), Labelled(" by=", quotedIfNeeded(string(e.By))), Labelled(" note=", quotedIfNeeded(e.Note)))
+		jobLabels(e), Labelled(" tenant=", circuitTenant)+budgetLabels(e), Labelled(" by=", quotedIfNeeded(string(e.By))), Labelled(" note=", quotedIfNeeded(e.Note)))
 }

@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,6 +19,13 @@ const maxWhereBytes = 80
 // where returns the worker that a lease's job runs on, or else where its holder says that it runs.
 func where(l lease.Info) string {
 	return cmp.Or(string(l.Worker), clip.Text(l.Hints.Text(lease.HintHeldOn), maxWhereBytes))
+}
+
+// TrimForTable returns a lease without the large fields that [LeaseTable] does not show.
+func TrimForTable(l lease.Info) lease.Info {
+	heldOn, _ := json.Marshal(clip.Text(l.Hints.Text(lease.HintHeldOn), maxWhereBytes)) // A string always marshals.
+	l.Hints, l.Residency, l.Secrets, l.Evidence = lease.Values{lease.HintHeldOn: heldOn}, nil, nil, nil
+	return l
 }
 
 // Grace shows what is left of a grace, to the nearest tenth of a second.
@@ -121,6 +129,7 @@ func LineOf(l lease.Info) string {
 func LeaseTable(p *Page, leases []lease.Info, now time.Time) {
 	launched := slices.ContainsFunc(leases, func(l lease.Info) bool { return l.Provisioned })
 	hasRunners := slices.ContainsFunc(leases, func(l lease.Info) bool { return l.Runner != nil })
+	anyOver := slices.ContainsFunc(leases, func(l lease.Info) bool { return l.State == lease.StateEnded || l.State == lease.StateFailed })
 	var rows [][]string
 	for _, l := range leases {
 		place := Number(l.Slot)
@@ -140,6 +149,9 @@ func LeaseTable(p *Page, leases []lease.Info, now time.Time) {
 		if hasRunners {
 			row = append(row, runnerCells(l.Runner)...)
 		}
+		if anyOver {
+			row = append(row, outcomeText(l))
+		}
 		rows = append(rows, append(row, l.Job))
 	}
 	header := []string{"LEASE", "STATE", "SLOT", "GEN", "AGE", "HOLDER", "WHERE", "TENANT", "REASON"}
@@ -148,6 +160,9 @@ func LeaseTable(p *Page, leases []lease.Info, now time.Time) {
 	}
 	if hasRunners {
 		header = append(header, runnerHeader...)
+	}
+	if anyOver {
+		header = append(header, "OUTCOME")
 	}
 	p.Table(append(header, "JOB"), rows)
 }

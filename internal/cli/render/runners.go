@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -12,8 +13,8 @@ import (
 
 const noRunnerSets = "There are no runner sets that you may see. An operator adds one under 'runners' in the config, with 'leasehold apply'."
 
-// RunnerSets adds a row for each set, and then what is wrong with any.
-func RunnerSets(p *Page, sets []lease.RunnerSetInfo, now time.Time) {
+// RunnerSets adds a row for each set, and then what is wrong with any, or with its pool.
+func RunnerSets(p *Page, sets []lease.RunnerSetInfo, pools []lease.PoolInfo, now time.Time) {
 	if len(sets) == 0 {
 		p.Linef(noRunnerSets)
 		return
@@ -29,7 +30,31 @@ func RunnerSets(p *Page, sets []lease.RunnerSetInfo, now time.Time) {
 	p.Table([]string{"SET", "STATE", "POOL", "JOBS", "QUEUED", "STARTING", "IDLE", "BUSY", "DONE", "MAX", "LISTENER", "URL"}, rows)
 	for _, set := range sets {
 		runnerSetTrouble(p, set, now)
+		if !set.BudgetSpentUntil.IsZero() {
+			p.Gap()
+			p.Linef("Set %s launches no runners until %s, because its budget is spent. Running jobs go on.", set.Name, Timestamp(set.BudgetSpentUntil))
+			p.Linef("    To see the budget: leasehold quotas --tenant=%s", set.Tenant)
+		}
 	}
+	frozenRunnerPools(p, sets, pools)
+}
+
+// frozenRunnerPools names the sets whose pools are frozen, and the way back. Such a set goes on listening, so its state does not show it.
+func frozenRunnerPools(p *Page, sets []lease.RunnerSetInfo, pools []lease.PoolInfo) {
+	var frozen []lease.PoolInfo
+	for _, pool := range pools {
+		inPool := func(set lease.RunnerSetInfo) bool { return set.Pool == pool.Name }
+		if pool.Frozen && slices.ContainsFunc(sets, inPool) {
+			frozen = append(frozen, pool)
+		}
+	}
+	for _, set := range sets {
+		if slices.ContainsFunc(frozen, func(pool lease.PoolInfo) bool { return pool.Name == set.Pool }) {
+			p.Gap()
+			p.Linef("Set %s launches no runners while its pool %s is frozen. Running jobs go on.", set.Name, set.Pool)
+		}
+	}
+	Freezes(p, frozen)
 }
 
 // runnerSetTrouble says why a set does not simply listen, and what to do about that.

@@ -105,8 +105,9 @@ func FirstLeases(leases []lease.Info) []lease.Info {
 	return slices.Concat(holders[:min(len(holders), MaxRows)], waiters[:min(len(waiters), MaxRows)])
 }
 
-// QuotaTable adds a row for each quota that has a limit. Of those of keys it shows only the first.
-func QuotaTable(p *Page, quotas []lease.QuotaUse) {
+// QuotaTable adds a row for each quota that has a limit. Of those of keys it shows only the first. It reports whether it added any.
+func QuotaTable(p *Page, quotas []lease.QuotaUse) bool {
+	hasBudgets := slices.ContainsFunc(quotas, func(q lease.QuotaUse) bool { return q.Budget != nil })
 	hasRates := slices.ContainsFunc(quotas, func(q lease.QuotaUse) bool { return q.Rate != nil })
 	var rows [][]string
 	keys := 0
@@ -114,7 +115,7 @@ func QuotaTable(p *Page, quotas []lease.QuotaUse) {
 		if q.Key != "" {
 			keys++
 		}
-		hasLimit := q.ActiveLimit != nil || q.QueuedLimit != nil || q.Guaranteed > 0 || q.Rate != nil
+		hasLimit := q.ActiveLimit != nil || q.QueuedLimit != nil || q.Guaranteed > 0 || q.Rate != nil || q.Budget != nil
 		if !hasLimit || q.Key != "" && keys > MaxRows {
 			continue
 		}
@@ -126,15 +127,26 @@ func QuotaTable(p *Page, quotas []lease.QuotaUse) {
 		if hasRates {
 			row = append(row, rateText(q.Rate))
 		}
+		if hasBudgets {
+			row = append(row, budgetText(q.Budget))
+		}
 		rows = append(rows, row)
+	}
+	headers := []string{"QUOTA", "ACTIVE", "QUEUED"}
+	if hasRates {
+		headers = append(headers, "RATE")
+	}
+	if hasBudgets {
+		headers = append(headers, "BUDGET")
 	}
 	if rows != nil {
 		p.Gap()
-		p.Table([]string{"QUOTA", "ACTIVE", "QUEUED", "RATE"}[:len(rows[0])], rows)
+		p.Table(headers, rows)
 	}
 	if keys > MaxRows {
 		p.Linef("More keys are in use: -o json lists them.")
 	}
+	return rows != nil
 }
 
 // quotaName says whose use a row shows. A quota that counts within each tenant by itself, as that of a key does,

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/leasehold-dev/leasehold/freeze"
-	"github.com/leasehold-dev/leasehold/internal/ledger/freezekey"
-	"github.com/leasehold-dev/leasehold/internal/ledger/keys"
 	"github.com/leasehold-dev/leasehold/internal/ledger/mirror"
 	"github.com/leasehold-dev/leasehold/internal/ledger/record"
 	"github.com/leasehold-dev/leasehold/internal/ledger/state"
@@ -18,7 +16,7 @@ import (
 // freezeEveryPool freezes the pools through the same deciding code as a replica, so that each freeze is stored
 // with its event and its head. It returns once a fresh read shows every pool frozen.
 func freezeEveryPool(ctx context.Context, db *offline, restored Restored, o Options) ([]lease.PoolName, error) {
-	command := freezePools{freeze.Cause{
+	command := state.FreezeEachPool{Cause: freeze.Cause{
 		Reason: freeze.Restored, Subject: fmt.Sprintf("restore-%d", restored.Revision), By: string(o.By),
 		Note: fmt.Sprintf("restored from a snapshot of revision %d; workers may exist that it does not know", restored.From.Revision),
 	}}
@@ -29,7 +27,7 @@ func freezeEveryPool(ctx context.Context, db *offline, restored Restored, o Opti
 		}
 		var names []lease.PoolName
 		ledger.View(func(s *state.State) {
-			for _, p := range poolsOf(s) {
+			for _, p := range s.KnownPools() {
 				names = append(names, p.Name())
 			}
 		})
@@ -65,35 +63,4 @@ func commitAll(ctx context.Context, db *offline, ledger *mirror.Mirror, command 
 		ledger.ApplyOwn(proposal, reply.Revision)
 	}
 	return nil
-}
-
-// poolsOf returns the configured pools. If the config is missing or unreadable, it returns every pool that has
-// keys.
-func poolsOf(s *state.State) []*state.Pool {
-	var pools []*state.Pool
-	for p := range s.Pools() {
-		if p.Name() != keys.All && (p.Config() != nil || s.Settings().Err != nil || s.Settings().Revision == 0) {
-			pools = append(pools, p)
-		}
-	}
-	return pools
-}
-
-// freezePools freezes as many pools as fit one Txn.
-type freezePools struct{ cause freeze.Cause }
-
-func (freezePools) Pool() lease.PoolName { return keys.All }
-func (freezePools) Phase() state.Phase   { return state.PhaseFreeze }
-
-func (c freezePools) Apply(tx *state.Tx) (state.Result, error) {
-	for _, p := range poolsOf(tx.State()) {
-		head, _ := p.Head()
-		if head.Format > record.Newest {
-			return state.Result{}, fmt.Errorf("pool %s has format %d, and this release reads formats up to %d", p.Name(), head.Format, record.Newest)
-		}
-		if !freezekey.Shows(p.Freeze(), c.cause) {
-			tx.Try(func() { tx.Freeze(tx.Use(p), c.cause) })
-		}
-	}
-	return state.Result{}, nil
 }

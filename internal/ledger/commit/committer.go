@@ -155,17 +155,18 @@ func (c *Committer) decide(included roundPools, calls []*Call) *decision {
 
 		now := c.options.Clock.Now()
 		d.revision = s.Revision()
-		d.nextTimer, _ = s.NextDue(now)
 		putOffEvictions := now.Before(c.nextSearch)
-		if putOffEvictions && (d.nextTimer.IsZero() || c.nextSearch.Before(d.nextTimer)) {
-			d.nextTimer = c.nextSearch
-		}
 		proposal := s.Decide(state.Input{
 			Commands: commands, Now: now, Commit: c.env.CommitID(), Replica: c.options.Replica,
 			WhyUnwritable: c.whyUnwritable, Probe: included.probed(),
 			Writable: writable, Passive: c.options.Passive, Facts: c.facts, ShortOfSpace: shortOfSpace, Recount: recount,
 			AdmitNothing: tooManyOwed || allPoolsFreezeLeftOut, PutOffEvictions: putOffEvictions,
 		})
+		// This follows the decision, which has moved the budgets on to now.
+		d.nextTimer, _ = s.NextDue(now)
+		if putOffEvictions && (d.nextTimer.IsZero() || c.nextSearch.Before(d.nextTimer)) {
+			d.nextTimer = c.nextSearch
+		}
 		if !putOffEvictions {
 			c.nextSearch = now.Add(searchPause(proposal.FruitlessSteps))
 		}
@@ -256,7 +257,8 @@ func (c *Committer) catchUpAfterConflict(ctx context.Context, d *decision, revis
 func (c *Committer) handleCommitted(ctx context.Context, included roundPools, d *decision, sent sendResult) RoundResult {
 	// A Txn that writes a head always makes a new revision, and no Txn sees an older one than the mirror's.
 	wroteHead := len(d.proposal.Pools) > 0
-	wentBackInTime := sent.revision < d.revision || wroteHead && sent.revision == d.revision
+	reusedRevision := wroteHead && sent.revision == d.revision
+	wentBackInTime := sent.revision < d.revision || reusedRevision
 	if wentBackInTime {
 		// etcd was restored from a backup. The reload notices that, and the next round freezes every pool
 		// before it decides these calls again.

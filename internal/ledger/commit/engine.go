@@ -16,6 +16,7 @@ import (
 	"github.com/leasehold-dev/leasehold/internal/ledger/mirror"
 	"github.com/leasehold-dev/leasehold/internal/ledger/state"
 	"github.com/leasehold-dev/leasehold/internal/ledger/store"
+	"github.com/leasehold-dev/leasehold/internal/ledger/usage"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -34,6 +35,7 @@ type Engine struct {
 	measurements measurements
 	readbacks    readbacks
 	unobserved   UnobservedWorkers
+	unsaved      usage.Unsaved
 	// unconfirmed carries commits from the commit loop to the confirm loop.
 	unconfirmed chan *Unconfirmed
 	observers   atomic.Pointer[[]func(Report)]

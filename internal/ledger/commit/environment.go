@@ -27,6 +27,7 @@ func (e realEnvironment) Reach(ctx context.Context, revision int64) error {
 func (e realEnvironment) Report(report Report) {
 	if report.Outcome == Committed {
 		e.logAlarmingEvents(report)
+		e.countRefusals(report)
 	}
 	// While a write was being settled, no renewal could be committed.
 	if report.Settled && report.Duration >= outageAfter {

@@ -94,10 +94,7 @@ func (s *poolSweeper) isLost(ctx context.Context, id lease.ID) (bool, error) {
 	if !notLive {
 		return false, nil
 	}
-	_, _, err := state.FindEnded(id, func(wanted ...keys.Key) ([]store.Entry, error) {
-		reply, err := s.ledger.Get(ctx, wanted...)
-		return reply.Entries, err
-	})
+	_, _, err := state.FindEnded(id, state.ReadWith(ctx, s.ledger.Get))
 	if errors.Is(err, lease.ErrNotFound) {
 		return true, nil
 	}

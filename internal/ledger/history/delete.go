@@ -15,7 +15,7 @@ import (
 func (s *poolSweeper) deleteCommits(ctx context.Context, commits []storedCommit) error {
 	for len(commits) > 0 {
 		n := s.countForOneSweep(commits)
-		if err := s.deleteInOneSweep(ctx, commits[:n]); err != nil {
+		if err := s.deleteInOneSweep(ctx, commits[:n], false); err != nil {
 			return err
 		}
 		commits = commits[n:]
@@ -37,7 +37,8 @@ func (s *poolSweeper) countForOneSweep(commits []storedCommit) int {
 	return len(commits)
 }
 
-func (s *poolSweeper) deleteInOneSweep(ctx context.Context, commits []storedCommit) error {
+// deleteInOneSweep deletes commits that fit one command. uncounted is [state.Sweep.Uncounted].
+func (s *poolSweeper) deleteInOneSweep(ctx context.Context, commits []storedCommit, uncounted bool) error {
 	runs, err := s.expiredRuns(ctx, commits)
 	if err != nil {
 		return err
@@ -51,7 +52,7 @@ func (s *poolSweeper) deleteInOneSweep(ctx context.Context, commits []storedComm
 	}
 	sweep := state.Sweep{
 		PoolName: s.pool, Oldest: store.Entry{Key: commits[0].key, Revision: commits[0].revision}, Through: commits[len(commits)-1].number,
-		Runs: runs, Carried: carriedEvents(s.pool, commits),
+		Cursor: s.cursor.Stored, Uncounted: uncounted, Runs: runs, Carried: carriedEvents(s.pool, commits),
 	}
 	if slices.ContainsFunc(commits, storedCommit.repairs) {
 		sweep.Carried, err = s.dropLostLeases(ctx, sweep.Carried)

@@ -5,18 +5,16 @@
 // are a range of keys with no gaps, and its head says where that ends. Across pools, events are in order
 // of revision, then pool, then their index in the commit. Each reader reads etcd for itself, so a slow
 // one delays nobody else.
+//
+// Ended leases are listed by the events of their endings, or, in a search for a job, by their own keys.
 package history
 
 import (
 	"context"
 	"iter"
-	"slices"
 
-	"github.com/leasehold-dev/leasehold/internal/ledger/keys"
 	"github.com/leasehold-dev/leasehold/internal/ledger/record"
 	"github.com/leasehold-dev/leasehold/internal/ledger/state"
-	"github.com/leasehold-dev/leasehold/internal/ledger/store"
-	"github.com/leasehold-dev/leasehold/internal/ledger/view"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -34,16 +32,16 @@ func (h History) Ended(ctx context.Context, id lease.ID) (*record.Lease, error) 
 
 // ended also returns the revision at which the lease ended.
 func (h History) ended(ctx context.Context, id lease.ID) (*record.Lease, int64, error) {
-	return state.FindEnded(id, func(wanted ...keys.Key) ([]store.Entry, error) {
-		reply, err := h.engine.Get(ctx, wanted...)
-		return reply.Entries, err
-	})
+	return state.FindEnded(id, state.ReadWith(ctx, h.engine.Get))
 }
 
 // Events returns a page of events, oldest first. A page may be short and still have a next one.
 func (h History) Events(ctx context.Context, caller lease.Caller, filter lease.Filter) (lease.EventPage, error) {
 	r, err := h.newReader(ctx, caller, filter)
 	if err != nil {
+		return lease.EventPage{}, err
+	}
+	if err := r.narrowToJob(ctx); err != nil {
 		return lease.EventPage{}, err
 	}
 	if filter.Latest {
@@ -81,6 +79,9 @@ func (h History) follow(ctx context.Context, caller lease.Caller, filter lease.F
 	if err != nil {
 		return err
 	}
+	if err := r.narrowToJob(ctx); err != nil {
+		return err
+	}
 	if filter.Latest && filter.After == "" {
 		events, err := r.lastPage(ctx)
 		if err != nil || !emit(events) {
@@ -106,41 +107,6 @@ func (h History) follow(ctx context.Context, caller lease.Caller, filter lease.F
 			return h.engine.Ready()
 		}
 	}
-}
-
-// EndedLeases returns a page of ended leases, in the order that they ended. It finds them by the events of their endings.
-func (h History) EndedLeases(ctx context.Context, caller lease.Caller, filter lease.Filter) (lease.LeasePage, error) {
-	filter.State = lease.StateEnded
-	endings, err := h.Events(ctx, caller, filter)
-	if err != nil {
-		return lease.LeasePage{}, err
-	}
-	page := lease.LeasePage{Leases: []lease.Info{}, Next: endings.Next}
-	var budget view.Budget
-	var last lease.Cursor
-	for events := range slices.Chunk(endings.Events, store.MaxReads) {
-		wanted := make([]keys.Key, len(events))
-		for i := range events {
-			wanted[i] = state.EndedKey(events[i].Pool, &events[i])
-		}
-		reply, err := h.engine.Get(ctx, wanted...)
-		if err != nil {
-			return lease.LeasePage{}, err
-		}
-		for i, entry := range reply.Entries {
-			id := events[i].Lease
-			r := state.DecodeEnded(id, entry)
-			if r == nil {
-				continue
-			}
-			if !budget.TakeLease(id, r) {
-				page.Next = last
-				return page, nil
-			}
-			page.Leases, last = append(page.Leases, r.InfoFor(id, caller)), events[i].Cursor
-		}
-	}
-	return page, nil
 }
 
 // At returns the events that one revision stored in a pool.

@@ -21,11 +21,21 @@ const chunkSize = 32
 type eventLog struct {
 	store store.Lister
 	pool  lease.PoolName
+	// skipped is how many commits at the start are of no interest, and are not read.
+	skipped int64
 	// end is one past the number of the latest commit.
 	end int64
 	// headRevision is the revision of the pool's head. No commit in the log is later.
 	headRevision int64
+	// format1Until is the number of the latest commit in which a lease of format 1 may have ended, or 0.
+	format1Until int64
 }
+
+// start returns the number of the first commit to read.
+func (l *eventLog) start() int64 { return min(l.skipped+1, l.end) }
+
+// skipStored leaves only the commits that are still to come.
+func (l *eventLog) skipStored() { l.skipped = l.end - 1 }
 
 // storedCommit is the events of one commit in one pool.
 type storedCommit struct {
@@ -62,7 +72,7 @@ func (l *eventLog) updateEnd(p *state.Pool) {
 		return
 	}
 	head, revision := p.Head()
-	l.end, l.headRevision = head.Events+1, revision
+	l.end, l.headRevision, l.format1Until = head.Events+1, revision, p.Format1Until()
 }
 
 func (l *eventLog) keyRange(from, to int64) keys.Range {
@@ -148,7 +158,7 @@ type search struct {
 }
 
 func newSearch(log *eventLog, revision int64) *search {
-	s := &search{log: log, revision: revision, low: 1, high: log.end, step: chunkSize}
+	s := &search{log: log, revision: revision, low: log.start(), high: log.end, step: chunkSize}
 	allEarlier := log.headRevision != 0 && log.headRevision < revision
 	if allEarlier {
 		s.low = s.high

@@ -75,6 +75,17 @@ func (m *merge) seek(ctx context.Context, revision int64) error {
 	return err
 }
 
+// jump moves the merge to a revision. The next commit is the first that is not earlier, or, when reading backwards, the
+// last that is not later.
+func (m *merge) jump(ctx context.Context, revision int64) error {
+	backward := m.backward
+	m.restart()
+	if backward {
+		m.backward, revision = true, revision+1
+	}
+	return m.seek(ctx, revision)
+}
+
 // seekToEnds puts each log after its last commit.
 func (m *merge) seekToEnds() {
 	for _, log := range m.logs {
@@ -119,7 +130,7 @@ func (m *merge) resize() {
 // unlisted returns how many numbers of a log lie ahead of those that were listed.
 func (m *merge) unlisted(log *logCursor) int64 {
 	if m.backward {
-		return log.next - 1
+		return log.next - log.start()
 	}
 	return log.end - log.next
 }
@@ -208,7 +219,7 @@ func (m *merge) list(ctx context.Context, logs []*logCursor, count int64, withVa
 	for i, log := range logs {
 		from, to := log.next, min(log.next+count, log.end)
 		if m.backward {
-			from, to = max(1, log.next-count), log.next
+			from, to = max(log.start(), log.next-count), log.next
 		}
 		queries[i] = store.Query{Range: log.keyRange(from, to), KeysOnly: !withValues}
 	}
@@ -223,9 +234,9 @@ func (m *merge) list(ctx context.Context, logs []*logCursor, count int64, withVa
 			log.next = min(log.next+count, log.end)
 		case len(commits) == 0:
 			// All of these have been swept, so everything before them has been too.
-			log.next = 1
+			log.next = log.start()
 		default:
-			log.next = max(1, log.next-count)
+			log.next = max(log.start(), log.next-count)
 			slices.Reverse(commits)
 		}
 		log.listed = append(log.listed, commits...)

@@ -16,8 +16,12 @@ import (
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
-// maxScanned bounds the events that one page looks at, whether or not they pass its filter.
-const maxScanned = 100_000
+const (
+	// maxScanned bounds the events that one page looks at, whether or not they pass its filter.
+	maxScanned = 100_000
+	// lastRevision is later than any other, and leaves room to add to it.
+	lastRevision = math.MaxInt64 / 2
+)
 
 // position is where an event stands among the events of all pools. A cursor is a position as text.
 type position struct {
@@ -26,6 +30,9 @@ type position struct {
 	// index counts the events of that commit in that pool.
 	index int
 }
+
+// before returns the position just before the events of a revision.
+func before(revision int64) position { return position{revision: revision, index: -1} }
 
 func (p position) compare(other position) int {
 	return cmp.Or(cmp.Compare(p.revision, other.revision), cmp.Compare(p.pool, other.pool), cmp.Compare(p.index, other.index))
@@ -54,10 +61,17 @@ type reader struct {
 	History
 	caller lease.Caller
 	filter lease.Filter
-	// after is the last event that was looked at.
-	after position
-	// until is the last revision that can have an event which passes the filter.
-	until   int64
+	// The events that are still to be looked at lie between after and before. Reading forwards moves the one,
+	// and reading backwards the other.
+	after, before position
+	// newest is the latest event that reading backwards has come across.
+	newest position
+	// spans are the revisions that can have an event which passes the filter, in order.
+	spans []span
+	// soughtTime is set once the reader has looked for the commits at the filter's time.
+	soughtTime bool
+	// scanned is the work that the present page has cost, in events.
+	scanned int
 	commits *merge
 }
 
@@ -66,10 +80,16 @@ func (h History) newReader(ctx context.Context, caller lease.Caller, filter leas
 	if err := cmp.Or(filter.Validate(), cursorErr); err != nil {
 		return nil, err
 	}
+	if filter.Outcome != "" || filter.Reverse {
+		return nil, lease.Invalid("outcome and reverse are for lists of leases, not of events")
+	}
 	if err := h.engine.Sync(ctx); err != nil {
 		return nil, err
 	}
-	r := &reader{History: h, caller: caller, filter: filter, after: after, until: math.MaxInt64, commits: newMerge(h.engine)}
+	r := &reader{
+		History: h, caller: caller, filter: filter, after: after, before: before(lastRevision),
+		spans: []span{{0, lastRevision}}, commits: newMerge(h.engine),
+	}
 	if filter.Lease != "" {
 		if err := r.narrowToLease(ctx); err != nil {
 			return nil, err
@@ -90,10 +110,12 @@ func (r *reader) narrowToLease(ctx context.Context) (err error) {
 		}
 	})
 	if found == nil {
-		found, r.until, err = r.ended(ctx, id)
+		var endedAt int64
+		found, endedAt, err = r.ended(ctx, id)
 		if err != nil {
 			return err
 		}
+		r.before = before(endedAt + 1)
 	}
 	if !r.caller.Reaches(id.Pool(), found.Scope) {
 		return state.NoLease(id)
@@ -134,6 +156,7 @@ func (r *reader) updateEnd(p *state.Pool) {
 	log.updateEnd(p)
 	if log.next > log.end {
 		// The log has become shorter, as it does when a backup is restored.
+		log.skipped = 0
 		r.commits.restart()
 	}
 }
@@ -142,12 +165,12 @@ func (r *reader) updateEnd(p *state.Pool) {
 func (r *reader) nextPage(ctx context.Context) (lease.EventPage, error) {
 	page := lease.EventPage{Events: []lease.Event{}}
 	var budget view.Budget
-	if err := r.commits.seek(ctx, r.after.revision); err != nil {
+	if err := r.commits.seek(ctx, max(r.after.revision, r.spans[0].from)); err != nil {
 		return page, err
 	}
-	for scanned := 0; ; r.commits.skip() {
-		commit, err := r.commits.peek(ctx)
-		if err != nil || commit == nil || commit.revision > r.until {
+	for r.scanned = 0; ; r.commits.skip() {
+		commit, err := r.nextCommit(ctx)
+		if err != nil || commit == nil || commit.revision >= r.before.revision {
 			return page, err
 		}
 		for i := range commit.events {
@@ -155,74 +178,87 @@ func (r *reader) nextPage(ctx context.Context) (lease.EventPage, error) {
 			if at.compare(r.after) <= 0 {
 				continue
 			}
-			event, visible := r.visibleEvent(commit, at)
-			scanned++
-			full := visible && !r.takeRoom(&budget, len(page.Events), &event)
-			if full || scanned > maxScanned {
+			if !r.lookAt(commit, at, &page, &budget) {
 				page.Next = r.after.cursor()
 				return page, nil
 			}
 			r.after = at
-			if visible {
-				page.Events = append(page.Events, event)
-			}
 		}
 	}
 }
 
-// takeRoom reports whether a page of this length has room for one more event, and if so counts its bytes.
-func (r *reader) takeRoom(budget *view.Budget, length int, event *lease.Event) bool {
-	return length < view.PageSize(r.filter) && budget.TakeEvent(event)
-}
-
-// lastPage reads backwards, and returns the newest events that fit a page, oldest first. It leaves the
-// reader after the newest event, so that [reader.nextPage] can go on from there.
-func (r *reader) lastPage(ctx context.Context) ([]lease.Event, error) {
-	if err := r.turnBack(ctx); err != nil {
-		return nil, err
-	}
-	events, newest := []lease.Event{}, r.after
+// earlierPage returns the events that come before r.before, newest first, and moves that back.
+func (r *reader) earlierPage(ctx context.Context) (lease.EventPage, error) {
+	page := lease.EventPage{Events: []lease.Event{}}
 	var budget view.Budget
-	full := false
-	for scanned := 0; !full && len(events) < view.PageSize(r.filter) && scanned < maxScanned; {
-		commit, err := r.commits.peek(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if commit == nil || commit.revision < r.after.revision {
-			break
+	if err := r.turnBack(ctx); err != nil {
+		return page, err
+	}
+	for r.scanned = 0; ; r.commits.skip() {
+		commit, err := r.nextCommit(ctx)
+		if err != nil || commit == nil {
+			return page, err
 		}
 		for i := range slices.Backward(commit.events) {
 			at := position{commit.revision, commit.pool, i}
-			if at.compare(newest) > 0 {
-				newest = at
-			}
-			event, visible := r.visibleEvent(commit, at)
-			// Once an event has not fitted, none is taken: a smaller and older one would leave a gap in the page.
-			if full || !visible || at.compare(r.after) <= 0 {
+			if at.compare(r.before) >= 0 {
 				continue
 			}
-			full = !r.takeRoom(&budget, len(events), &event)
-			if !full {
-				events = append(events, event)
+			if at.compare(r.after) <= 0 {
+				return page, nil
 			}
+			if at.compare(r.newest) > 0 {
+				r.newest = at
+			}
+			// A full page does not look for one more event, which could be a long way back.
+			if len(page.Events) == view.PageSize(r.filter) || !r.lookAt(commit, at, &page, &budget) {
+				page.Next = r.before.cursor()
+				return page, nil
+			}
+			r.before = at
 		}
-		scanned += 1 + len(commit.events)
-		r.commits.skip()
+	}
+}
+
+// lookAt adds an event to a page if it passes the filter. It reports false if the page has to end before that event.
+func (r *reader) lookAt(commit *storedCommit, at position, page *lease.EventPage, budget *view.Budget) bool {
+	r.scanned++
+	if r.scanned > maxScanned {
+		return false
+	}
+	event, visible := r.visibleEvent(commit, at)
+	if !visible {
+		return true
+	}
+	fits := len(page.Events) < view.PageSize(r.filter) && budget.TakeEvent(&event)
+	if fits {
+		page.Events = append(page.Events, event)
+	}
+	return fits
+}
+
+// lastPage returns the newest events that fit a page, oldest first. It leaves the reader after the newest event,
+// so that [reader.nextPage] can go on from there.
+func (r *reader) lastPage(ctx context.Context) ([]lease.Event, error) {
+	end := r.before
+	r.newest = r.after
+	page, err := r.earlierPage(ctx)
+	if err != nil {
+		return nil, err
 	}
 	r.commits.restart()
 	r.commits.seekToEnds()
-	r.after = newest
-	slices.Reverse(events)
-	return events, nil
+	r.after, r.before = r.newest, end
+	slices.Reverse(page.Events)
+	return page.Events, nil
 }
 
-// turnBack makes the reader go backwards from the last commit that can pass the filter.
+// turnBack makes the reader go backwards from r.before.
 func (r *reader) turnBack(ctx context.Context) error {
 	r.commits.backward = true
-	if r.until == math.MaxInt64 {
+	if r.before.revision >= lastRevision {
 		r.commits.seekToEnds()
 		return nil
 	}
-	return r.commits.seek(ctx, r.until+1)
+	return r.commits.jump(ctx, r.before.revision)
 }

@@ -3,59 +3,22 @@ package history
 import (
 	"context"
 	"errors"
-	"fmt"
+	"iter"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/jonboulle/clockwork"
-	"go.uber.org/zap"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/leasehold-dev/leasehold/internal/ledger/keys"
 	"github.com/leasehold-dev/leasehold/internal/ledger/state"
 	"github.com/leasehold-dev/leasehold/internal/ledger/store"
+	"github.com/leasehold-dev/leasehold/internal/ledger/usage"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
-const (
-	// maxClockSkew is added to the retention window when a commit's age is judged by its stored time, which
-	// another replica's clock gave it. History is deleted early only if clocks differ by more.
-	maxClockSkew = time.Hour
-	// checkpointsPerWindow is how many times in a retention window a replica notes where a pool's events end.
-	checkpointsPerWindow = 16
-	// A pass reads up to commitsPerRead commits in one call, and deletes in up to poolsPerRound pools at a time.
-	commitsPerRead, poolsPerRound = 256, 32
-)
-
-// SweepingReplica is what [Sweep] needs of its replica.
-type SweepingReplica interface {
-	Ledger
-	ConfigChanged() <-chan struct{}
-	Clock() clockwork.Clock
-	Logger() *zap.Logger
-}
-
-// Sweep deletes what is older than the retention window, until ctx ends. Every replica may do so at once.
-func Sweep(ctx context.Context, replica SweepingReplica) {
-	clock, sweeper := replica.Clock(), NewSweeper(replica, replica.Clock().Now).InParallel()
-	for {
-		configured := replica.ConfigChanged()
-		pause, err := sweeper.Pass(ctx)
-		if err != nil {
-			replica.Logger().Debug("cannot delete old history", zap.Error(err))
-		}
-		timer := clock.NewTimer(pause)
-		select {
-		case <-ctx.Done():
-			timer.Stop()
-			return
-		case <-configured:
-			timer.Stop()
-		case <-timer.Chan():
-		}
-	}
-}
+// A pass reads up to commitsPerRead commits in one call, and deletes in up to poolsPerRound pools at a time.
+const commitsPerRead, poolsPerRound = 256, 32
 
 // Ledger is what a [Sweeper] needs of its replica. It deletes by sending commands, like any other writer.
 type Ledger interface {
@@ -66,17 +29,27 @@ type Ledger interface {
 	Do(ctx context.Context, command state.Command) (state.Result, error)
 }
 
-// Sweeper deletes old history. Without [Sweeper.InParallel] it starts no goroutine, so a simulation can drive it.
+// Sweeper counts history into the totals of usage, and deletes it when it is old. Without [Sweeper.InParallel] it
+// starts no goroutine, so a simulation can drive it.
 type Sweeper struct {
 	ledger   Ledger
 	parallel bool
 	now      func() time.Time
 	pools    map[lease.PoolName]*poolSweeper
+	unsaved  *usage.Unsaved
+	// totalsKeptFrom is the hour before which all totals were last found deleted.
+	totalsKeptFrom usage.Hour
 }
 
 // NewSweeper returns a sweeper that measures the retention window on now.
 func NewSweeper(ledger Ledger, now func() time.Time) *Sweeper {
-	return &Sweeper{ledger: ledger, now: now, pools: map[lease.PoolName]*poolSweeper{}}
+	return &Sweeper{ledger: ledger, now: now, pools: map[lease.PoolName]*poolSweeper{}, unsaved: &usage.Unsaved{}}
+}
+
+// Saving makes a new sweeper share what is unsaved with the rest of its replica.
+func (s *Sweeper) Saving(unsaved *usage.Unsaved) *Sweeper {
+	s.unsaved = unsaved
+	return s
 }
 
 // InParallel makes a new sweeper send the commands of several pools at once, so that they can share a commit.
@@ -96,9 +69,11 @@ func (l sharingLedger) Do(ctx context.Context, command state.Command) (state.Res
 	// Room is counted in keys. A guard counts as its share of the guards that one sweep may have.
 	const guard = state.SweepKeys / state.SweepRuns
 	needed := 4 * guard
-	sweep, ok := command.(*state.Sweep)
-	if ok {
-		needed = min(max(len(sweep.Keys)+len(sweep.Carried), guard*(1+len(sweep.Runs))), state.SweepKeys)
+	switch c := command.(type) {
+	case *state.Sweep:
+		needed = min(max(len(c.Keys)+len(c.Carried), guard*(2+len(c.Runs))), state.SweepKeys)
+	case *state.RollUp:
+		needed = max(1+len(c.Totals), guard*(1+len(c.Counted)))
 	}
 	if err := l.room.Acquire(ctx, int64(needed)); err != nil {
 		return state.Result{}, err
@@ -115,11 +90,10 @@ func (s *Sweeper) Pass(ctx context.Context) (pause time.Duration, err error) {
 	}
 	err = s.sweep(ctx, due)
 	for _, pool := range due {
-		pool.forbidden = lease.ReasonOf(pool.failure) == lease.ReasonStoreRefused
+		err = errors.Join(err, pool.noteFailure(pool.failure))
 		if pool.failure != nil {
 			// Either etcd failed or another replica swept first. The next pass looks for the oldest commit again.
 			pool.oldest = storedCommit{}
-			err = errors.Join(err, fmt.Errorf("pool %q: %w", pool.pool, pool.failure))
 		}
 	}
 	return pause, err
@@ -145,12 +119,19 @@ func (s *Sweeper) sweep(ctx context.Context, pools []*poolSweeper) error {
 			pool.noteOldest(pool.unswept)
 		}
 	}
-	for queue := only(pools, (*poolSweeper).hasExpired); len(queue) > 0; {
+	queue := only(pools, (*poolSweeper).hasExpired)
+	if err := s.readCursors(ctx, only(queue, func(pool *poolSweeper) bool { return pool.metered })); err != nil {
+		return err
+	}
+	for len(queue) > 0 {
 		round := queue[:min(len(queue), poolsPerRound)]
 		if err := s.readOldest(ctx, round, min(chunkSize, commitsPerRead/len(round))); err != nil {
 			return err
 		}
-		s.each(round, func(pool *poolSweeper) error { return pool.deleteExpired(ctx) })
+		if err := s.count(ctx, only(round, (*poolSweeper).waitsForCount)); err != nil {
+			return err
+		}
+		s.each(round, func(pool *poolSweeper) error { return s.deleteExpired(ctx, pool) })
 		queue = append(queue[len(round):], only(round, (*poolSweeper).hasExpired)...)
 	}
 	s.each(pools, func(pool *poolSweeper) error { return pool.deleteLeftovers(ctx) })
@@ -163,19 +144,22 @@ func only(pools []*poolSweeper, wanted func(*poolSweeper) bool) []*poolSweeper {
 
 // each runs a step for each pool that has not failed in this pass.
 func (s *Sweeper) each(pools []*poolSweeper, step func(*poolSweeper) error) {
-	for some := range slices.Chunk(pools, poolsPerRound) {
-		var steps sync.WaitGroup
-		for _, pool := range some {
-			run := func() { pool.failure = step(pool) }
-			switch {
-			case pool.failure != nil:
-			case s.parallel:
-				steps.Go(run)
-			default:
-				run()
+	pools = only(pools, func(pool *poolSweeper) bool { return pool.failure == nil })
+	s.forEach(len(pools), func(i int) { pools[i].failure = step(pools[i]) })
+}
+
+// forEach calls run with each index of n pools, for a round of them at a time.
+func (s *Sweeper) forEach(n int, run func(i int)) {
+	for start := 0; start < n; start += poolsPerRound {
+		var runs sync.WaitGroup
+		for i := start; i < min(start+poolsPerRound, n); i++ {
+			if s.parallel {
+				runs.Go(func() { run(i) })
+			} else {
+				run(i)
 			}
 		}
-		steps.Wait()
+		runs.Wait()
 	}
 }
 
@@ -220,29 +204,43 @@ func (s *Sweeper) poolsToSweep() (due []*poolSweeper, pause time.Duration) {
 		for p := range st.Pools() {
 			pause = min(pause, pauseFor(st.Retention(p.Name())))
 		}
-		for p := range st.Pools() {
-			if !s.ledger.Serves(p.Name()) || p.Newer() {
-				continue
-			}
+		for p := range s.writablePools(st) {
 			pool := s.sweeperOf(p)
-			// Once a pool is removed from the config, the replica's etcd role may no longer let it write there.
-			// It does not keep trying, because each refusal would raise an alert.
-			removed := p.Config() == nil && p.Name() != keys.All
-			if removed && pool.forbidden {
-				continue
-			}
 			pool.window = st.Retention(p.Name())
 			ownPause := pauseFor(pool.window)
 			sitsOut := ownPause > pause && now.Sub(pool.passedAt) < ownPause
 			if sitsOut {
 				continue
 			}
-			pool.updateEnd(p)
+			pool.update(p)
 			pool.firstRated = p.FirstRatedCommit(now)
 			due = append(due, pool)
 		}
 	})
 	return due, pause
+}
+
+// writablePools returns the pools whose history this replica may count and delete.
+func (s *Sweeper) writablePools(st *state.State) iter.Seq[*state.Pool] {
+	return func(yield func(*state.Pool) bool) {
+		if st.Settings().Err != nil || st.Settings().Revision == 0 {
+			return
+		}
+		for p := range st.Pools() {
+			if !s.ledger.Serves(p.Name()) || p.Newer() {
+				continue
+			}
+			// Once a pool is removed from the config, the replica's etcd role may no longer let it write there.
+			// It does not keep trying, because each refusal would raise an alert.
+			removed := p.Config() == nil && p.Name() != keys.All
+			if removed && s.sweeperOf(p).forbidden {
+				continue
+			}
+			if !yield(p) {
+				return
+			}
+		}
+	}
 }
 
 // sweeperOf returns a pool's sweeper. That starts afresh if the pool's history has become shorter, as it does when a backup is restored.
@@ -256,89 +254,16 @@ func (s *Sweeper) sweeperOf(p *state.Pool) *poolSweeper {
 	return pool
 }
 
-// poolSweeper deletes one pool's oldest commits. A commit is old enough in either of two cases: this
-// replica has seen a whole retention window pass on its own clock since the commit existed, or the commit's
-// stored time is a window and [maxClockSkew] ago. The second lets replicas sweep that restart often.
-type poolSweeper struct {
-	eventLog
-	ledger Ledger
-	// window is the pool's retention window, and passedAt when its last pass began.
-	window   time.Duration
-	passedAt time.Time
-	// oldest is the first commit that may still be stored. Its number is 0 until it has been looked for, and its
-	// time and revision are zero until it has been read.
-	oldest storedCommit
-	// checkpoints are those of the last window, oldest first.
-	checkpoints []checkpoint
-	// expiredEnd is one past the commits that this replica has itself seen to be a window old.
-	expiredEnd int64
-	// firstRated is the first commit that a quota's rate may still count. It is retained whatever its age.
-	firstRated int64
-	// forbidden is set if etcd did not permit the last sweep.
-	forbidden bool
-
-	// The rest belongs to one pass. A commit whose stored time is not after expiredAt is old enough.
-	expiredAt time.Time
-	// unswept are the commits that were last read, from oldest up to the number unsweptEnd.
-	unswept    []storedCommit
-	unsweptEnd int64
-	failure    error
-}
-
-// checkpoint says that the commits numbered below end existed at a time on this replica's clock.
-type checkpoint struct {
-	at  time.Time
-	end int64
-}
-
-// advanceCheckpoints adds a checkpoint if one is due, and moves expiredEnd on to the latest that is a window old.
-func (s *poolSweeper) advanceCheckpoints(now time.Time, window time.Duration) {
-	n := len(s.checkpoints)
-	if n == 0 || now.Sub(s.checkpoints[n-1].at) >= window/checkpointsPerWindow {
-		s.checkpoints = append(s.checkpoints, checkpoint{now, s.end})
+// deleteExpired deletes a pool's expired commits, as far as they are counted. It goes on only if etcd stays too full to count more.
+func (s *Sweeper) deleteExpired(ctx context.Context, pool *poolSweeper) error {
+	expired := pool.expired()
+	counted := upTo(expired, pool.uncounted)
+	pool.noteOldest(pool.unswept[len(expired):])
+	if err := pool.deleteCommits(ctx, counted); err != nil || len(counted) == len(expired) {
+		return err
 	}
-	for len(s.checkpoints) > 0 && now.Sub(s.checkpoints[0].at) >= window {
-		s.expiredEnd = s.checkpoints[0].end
-		s.checkpoints = s.checkpoints[1:]
+	if !pool.foundFull() || s.now().Sub(pool.fullSince) < fullGrace {
+		return pool.countFailure
 	}
-}
-
-func (s *poolSweeper) beginPass(now time.Time) {
-	s.advanceCheckpoints(now, s.window)
-	s.passedAt, s.expiredAt, s.failure = now, now.Add(-s.window-maxClockSkew), nil
-}
-
-func (s *poolSweeper) retained(commit storedCommit) bool {
-	expiredByOwnClock := commit.number < s.expiredEnd
-	expiredByStoredTime := !commit.at.After(s.expiredAt)
-	expired := expiredByOwnClock || expiredByStoredTime
-	return !expired || commit.number >= s.firstRated
-}
-
-func (s *poolSweeper) oldestIsUnread() bool { return s.oldest.number < s.end && s.oldest.revision == 0 }
-
-// hasExpired reports whether this pass may have more to delete. A commit that is unread counts as expired.
-func (s *poolSweeper) hasExpired() bool {
-	return s.failure == nil && s.oldest.number < s.end && !s.retained(s.oldest)
-}
-
-// noteOldest moves oldest on to the first of the unswept commits that stay, and forgets what was read.
-func (s *poolSweeper) noteOldest(staying []storedCommit) {
-	s.oldest = storedCommit{number: s.unsweptEnd}
-	if len(staying) > 0 {
-		s.oldest = staying[0]
-		s.oldest.events = nil
-	}
-	s.unswept = nil
-}
-
-// deleteExpired deletes the unswept commits, up to the first that has to be retained.
-func (s *poolSweeper) deleteExpired(ctx context.Context) error {
-	commits := s.unswept
-	expired := slices.IndexFunc(commits, s.retained)
-	if expired < 0 {
-		expired = len(commits)
-	}
-	s.noteOldest(commits[expired:])
-	return s.deleteCommits(ctx, commits[:expired])
+	return s.deleteUncounted(ctx, pool, expired[len(counted):])
 }

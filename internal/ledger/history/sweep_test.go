@@ -31,7 +31,7 @@ func TestTheSweepsOfManyPoolsTakeTheRoomOfOne(t *testing.T) {
 		atOnce int64
 	}{
 		"many keys":     {state.Sweep{Keys: make([]keys.Key, state.SweepKeys/4)}, 4},
-		"many runs":     {state.Sweep{Runs: make([]store.Entry, state.SweepRuns/2)}, 2},
+		"many runs":     {state.Sweep{Runs: make([]store.Entry, state.SweepRuns/2-1)}, 2},
 		"too many keys": {state.Sweep{Keys: make([]keys.Key, 2*state.SweepKeys)}, 1},
 	} {
 		synctest.Test(t, func(t *testing.T) {

@@ -12,8 +12,12 @@ func (r *reader) visibleEvent(commit *storedCommit, at position) (lease.Event, b
 	// Everyone who may use a pool is told when it freezes and unfreezes, whoever caused that.
 	aboutGate := event.Kind == lease.EventFrozen || event.Kind == lease.EventUnfrozen
 	permitted := aboutGate || r.caller.Reaches(at.pool, event.Scope)
+	if event.Quota != nil {
+		permitted = showBudgetEvent(r.caller, &event)
+	}
 	ofWantedLease := r.filter.Lease == "" || r.filter.Lease == event.Lease
-	if !permitted || !ofWantedLease || !view.Matches(r.filter, at.pool, event.Scope, event.Worker, event.State) {
+	searchedFor := view.MatchesJob(r.filter, event.Job) && view.MatchesTime(r.filter, commit.at)
+	if !permitted || !ofWantedLease || !searchedFor || !view.Matches(r.filter, at.pool, event.Scope, event.Worker, event.State) {
 		return event, false
 	}
 	event.Cursor, event.Revision, event.At, event.Pool = at.cursor(), at.revision, commit.at, at.pool

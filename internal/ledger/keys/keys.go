@@ -81,7 +81,7 @@ func Slots(pool lease.PoolName) Range { return Under(Pool(pool) + "slots/") }
 // Lease returns the key of a live lease that is not stored in its slot.
 func Lease(pool lease.PoolName, id lease.ID) Key { return Pools + Key(pool) + "/leases/" + Key(id) }
 
-// Ended returns the key of an ended lease that is not stored under its [Attempt].
+// Ended returns the key of an ended lease of format 1.
 func Ended(pool lease.PoolName, id lease.ID) Key { return Pools + Key(pool) + "/ended/" + Key(id) }
 
 // Worker returns the key of a registered worker.

@@ -26,6 +26,8 @@ const (
 	KindEvents
 	KindAttempt
 	KindCarried
+	KindBudgetMark
+	KindUsage
 )
 
 // Live reports whether this is a slot, a live lease or a worker: the kinds that a pool's checksum covers.
@@ -64,6 +66,8 @@ func Parse(key Key) Parsed {
 		return Parsed{Kind: KindPermit}
 	case top == "permits" && strings.HasPrefix(rest, "pools/"):
 		return inPool(KindPermit, strings.TrimPrefix(rest, "pools/"), "")
+	case strings.HasPrefix(string(key), string(BudgetMarks)):
+		return Parsed{Kind: KindBudgetMark, Name: string(key[len(BudgetMarks):])}
 	case top == "events":
 		return Parsed{Kind: KindEvents, Name: rest}
 	}
@@ -101,6 +105,8 @@ func poolKind(folder string, nested bool) Kind {
 		return KindAttempt
 	case "carried":
 		return KindCarried
+	case "metered":
+		return KindUsage
 	case "runs":
 		return KindRun
 	case "events":

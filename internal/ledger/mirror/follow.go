@@ -26,10 +26,12 @@ const (
 	// compareAfter is how long the mirror may stand still, while someone waits, before etcd is asked to compare its keys.
 	compareAfter   = 250 * time.Millisecond
 	compareTimeout = 5 * time.Second
-	// restartWatchAfter is how long it may stand still before the watch is restarted. A new watch may have
-	// much to catch up on, so one that is younger than minWatchAge is left alone.
+	// restartWatchAfter is how long it may stand still before the watch is restarted.
 	restartWatchAfter = 500 * time.Millisecond
-	minWatchAge       = 1500 * time.Millisecond
+	// A new watch may have much to catch up on, which etcd sends in one message, so it is left alone for a while.
+	// That time doubles from the first of these to the second for as long as watches are ended before they bring anything.
+	minWatchAge = 1500 * time.Millisecond
+	maxWatchAge = 24 * time.Second
 )
 
 // Follower feeds a mirror from etcd, through compactions, lost connections and members that hang.
@@ -49,10 +51,10 @@ type Follower struct {
 	stale atomic.Bool
 	loads atomic.Int64
 
-	// mu guards the function that ends the current watch, and the time at which that watch began.
-	mu             sync.Mutex
-	endWatch       context.CancelFunc
-	watchStartedAt time.Time
+	// mu guards the function that ends the current watch, and the time until which that watch is left alone.
+	mu          sync.Mutex
+	endWatch    context.CancelFunc
+	sparedUntil time.Time
 }
 
 // NewFollower returns a follower that does nothing until it is started.
@@ -75,16 +77,24 @@ func (f *Follower) Load(ctx context.Context) error {
 
 // Run follows etcd until ctx ends.
 func (f *Follower) Run(ctx context.Context) {
-	var comparer sync.WaitGroup
-	defer comparer.Wait()
-	comparer.Go(func() { serve(ctx, f.compareWanted, func() { f.compare(ctx) }) })
+	var readers sync.WaitGroup
+	defer readers.Wait()
+	readers.Go(func() { serve(ctx, f.compareWanted, func() { f.compare(ctx) }) })
+	readers.Go(func() { serve(ctx, f.mirror.spendingWanted, func() { f.loadSpending(ctx) }) })
+	spareFor := minWatchAge
 	for ctx.Err() == nil {
 		if f.stale.Load() {
 			f.reload(ctx)
 			continue
 		}
-		err := f.watch(ctx)
+		before := f.mirror.Revision()
+		err := f.watch(ctx, spareFor)
 		f.log.Debug("the watch ended", zap.Error(err))
+		if f.mirror.Revision() > before {
+			spareFor = minWatchAge
+		} else if errors.Is(err, context.Canceled) {
+			spareFor = min(2*spareFor, maxWatchAge)
+		}
 		if errors.Is(err, store.ErrCompacted) {
 			f.stale.Store(true)
 		} else if !errors.Is(err, context.Canceled) {
@@ -124,8 +134,7 @@ func (f *Follower) compare(ctx context.Context) {
 	case advanced:
 		f.proxied.Store(true)
 	case errors.Is(err, store.ErrCompacted) && f.mirror.Revision() == before:
-		f.stale.Store(true)
-		f.restartWatch(0)
+		f.markStale()
 	case err != nil:
 		f.log.Debug("cannot compare the mirror with etcd", zap.Error(err))
 	}
@@ -144,14 +153,14 @@ func (f *Follower) reload(ctx context.Context) {
 	f.mirror.changed.fire()
 }
 
-// watch applies revisions to the mirror until the watch fails or is ended.
-func (f *Follower) watch(ctx context.Context) error {
+// watch applies revisions to the mirror until the watch fails or is ended. For spareFor, only a load ends it.
+func (f *Follower) watch(ctx context.Context, spareFor time.Duration) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var requester sync.WaitGroup
 	defer requester.Wait()
 	defer cancel()
 	f.mu.Lock()
-	f.endWatch, f.watchStartedAt = cancel, time.Now()
+	f.endWatch, f.sparedUntil = cancel, time.Now().Add(spareFor)
 	f.mu.Unlock()
 	// A Reload that came just before this point has ended the previous watch, and not this one.
 	if f.stale.Load() {
@@ -183,20 +192,27 @@ func (f *Follower) watch(ctx context.Context) error {
 	}
 }
 
-// restartWatch ends the watch, unless it is younger than minAge. [Follower.Run] then starts a new one.
-func (f *Follower) restartWatch(minAge time.Duration) {
+// restartWatch ends the watch, unless it is still too young. [Follower.Run] then starts a new one.
+func (f *Follower) restartWatch() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if time.Since(f.watchStartedAt) >= minAge {
+	if time.Now().After(f.sparedUntil) {
 		f.endWatch()
 	}
+}
+
+// markStale ends the watch, and has [Follower.Run] load the mirror again.
+func (f *Follower) markStale() {
+	f.stale.Store(true)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.endWatch()
 }
 
 // Reload has the mirror loaded again, and waits for that.
 func (f *Follower) Reload(ctx context.Context) error {
 	loads := f.loads.Load()
-	f.stale.Store(true)
-	f.restartWatch(0)
+	f.markStale()
 	for {
 		changed := f.mirror.Changed()
 		if f.loads.Load() != loads {
@@ -239,7 +255,7 @@ func (f *Follower) Reach(ctx context.Context, revision int64) error {
 // hurry tries to move a mirror that someone waits for, by stronger means the longer it has stood still.
 func (f *Follower) hurry(stillFor time.Duration) {
 	if stillFor >= restartWatchAfter {
-		f.restartWatch(minWatchAge)
+		f.restartWatch()
 	}
 	if stillFor >= compareAfter || f.proxied.Load() {
 		request(f.compareWanted)

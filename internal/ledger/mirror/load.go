@@ -99,6 +99,9 @@ func (l *loader) load(ctx context.Context) error {
 	if err := l.checkAllSlots(ctx); err != nil {
 		return err
 	}
+	if err := l.countSpending(ctx); err != nil {
+		return err
+	}
 	return l.countAdmissions(ctx)
 }
 

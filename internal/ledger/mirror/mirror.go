@@ -33,11 +33,13 @@ type Mirror struct {
 	workers                signalsByID[state.WorkerName]
 	turns                  turns
 	watched                watched
+	// A value in spendingWanted causes a call of [Mirror.LoadSpending].
+	spendingWanted chan struct{}
 }
 
 // New returns the mirror of an empty store. now is the clock of the leases' timers.
 func New(now func() time.Time) *Mirror {
-	m := &Mirror{now: now, state: state.New()}
+	m := &Mirror{now: now, state: state.New(), spendingWanted: make(chan struct{}, 1)}
 	m.settings.Store(m.state.Settings())
 	return m
 }
@@ -76,6 +78,7 @@ func (m *Mirror) Decide(decide func(s *state.State, restored bool) *state.Propos
 	defer m.mu.Unlock()
 	proposal := decide(m.state, m.restored)
 	m.restored = false
+	m.noteSpendingWanted()
 	if len(proposal.Txn.Writes) > 0 {
 		m.own.Store(proposal)
 	}
@@ -160,5 +163,6 @@ func (m *Mirror) publish() {
 	if previous != settings {
 		m.configChanged.fire()
 	}
+	m.noteSpendingWanted()
 	m.changed.fire()
 }

@@ -38,6 +38,8 @@ func fill(t *testing.T, random *rand.Rand, v reflect.Value) {
 		v.SetString(texts[random.IntN(len(texts))] + texts[random.IntN(2)])
 	case reflect.Int, reflect.Int64:
 		v.SetInt(int64(random.Uint64()) >> random.IntN(64))
+	case reflect.Float64:
+		v.SetFloat(random.ExpFloat64() * 1000)
 	case reflect.Uint8:
 		v.SetUint(random.Uint64N(256))
 	case reflect.Bool:

@@ -54,14 +54,27 @@ func (l *Lease) Ending() lease.Ending {
 func (l *Lease) showLaunch(info *lease.Info) {
 	launch, ending := l.Launched(), l.Ending()
 	info.Ending, info.StartedAt = ending, launch.StartedAt
-	if l.Worker != "" || launch.RolledBack != "" {
-		info.WorkerState, info.Provisioner = l.workerState(), lease.Provisioner(launch.Provisioner)
+	if l.hasLaunched() {
+		info.WorkerState, info.Provisioner = l.workerState(), l.Provisioner()
 		info.InstanceType, info.Market = launch.InstanceType, launch.Market
 	}
 	words := l.describeJob()
 	if words != "" {
 		info.Message = words + "; " + info.Message
 	}
+}
+
+// hasLaunched reports whether the pool's provisioners have launched a worker for the lease.
+func (l *Lease) hasLaunched() bool {
+	return l.Provisioned && l.Launch != nil && (l.Worker != "" || l.Launch.RolledBack != "")
+}
+
+// Provisioner returns the provisioner of the lease's last worker, or "" if none was launched for it.
+func (l *Lease) Provisioner() lease.Provisioner {
+	if !l.hasLaunched() {
+		return ""
+	}
+	return lease.Provisioner(l.Launch.Provisioner)
 }
 
 // workerState returns the state of the lease's worker, or "" if it has none.

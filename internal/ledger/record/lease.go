@@ -188,9 +188,11 @@ func (l *Lease) Info(id lease.ID) lease.Info {
 		ID: id, Pool: id.Pool(), State: l.State, Decision: lease.DecisionAdmitted, Reason: reason, Message: reason.Message(),
 		Reopen: l.Reopen, Provisioned: l.Provisioned, QuarantinedFor: l.QuarantinedFor,
 		Worker: l.Worker, Run: launch.Run, RunState: launch.RunState, FailedLaunches: launch.Failed, LaunchAfter: launch.After,
-		Volumes: slices.Clone(launch.Volumes), Holder: l.Holder, AskedAt: l.AskedAt, AdmittedAt: l.AdmittedAt, EndedAt: l.EndedAt,
+		Volumes: slices.Clone(launch.Volumes), Holder: l.Holder, AdmittedAt: l.AdmittedAt, EndedAt: l.EndedAt,
 		Outcome: l.Outcome, Evidence: l.Evidence, Receipt: l.Receipt, Stop: l.ShowStop(), Runner: l.showRunner(), MemberOf: l.MemberOf,
 	}
+	// A lease that was rebuilt may not know when it was asked for, and then shows the earliest time that it has.
+	info.AskedAt = cmp.Or(l.AskedAt, l.AdmittedAt, l.EndedAt)
 	l.showRequest(&info)
 	if l.Resource != nil {
 		info.Resource = new(l.Resource.Clone())

@@ -86,8 +86,8 @@ type Head struct {
 	Heartbeats []lease.WorkerID `json:"heartbeats,omitempty"`
 	// Cleaners is the same for the resources whose cleaners it started or renewed.
 	Cleaners []lease.ResourceName `json:"cleaners,omitempty"`
-	// Doubted is set by a restore or a repair, after which a resource may have been used without a record of that. Each
-	// whose [Resource.FreeSince] is not above it is cleaned before it is given out.
+	// Doubted marks the latest restore or repair, on the scale of [Resource.FreeSince]. The ledger may have missed a use of a
+	// resource before then, so each whose FreeSince is not above it is cleaned before it is given out.
 	Doubted int64 `json:"doubted,omitempty"`
 	// Rated lists the commits whose admissions a quota's rate may still count, oldest first.
 	Rated []RateSpan `json:"rated,omitempty"`

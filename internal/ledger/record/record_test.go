@@ -45,17 +45,6 @@ var samples = map[string]func(*testing.T, []byte) bool{
 	`{"capacity":2,"circuit":"closed","tenant_circuits":[{"tenant":"a","circuit":"open"}]}`: decodes[record.Worker],
 }
 
-func FuzzDecode(f *testing.F) {
-	for sample := range samples {
-		f.Add([]byte(sample))
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		for _, check := range samples {
-			check(t, data)
-		}
-	})
-}
-
 func TestOnlyWhatTheLedgerWritesDecodes(t *testing.T) {
 	for sample, accepts := range samples {
 		assert.True(t, accepts(t, []byte(sample)), sample)

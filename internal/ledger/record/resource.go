@@ -10,14 +10,15 @@ import (
 // something to store of it, and keeps that for as long as the pool exists. A Resource is replaced, never changed.
 type Resource struct {
 	Name lease.ResourceName `json:"name"`
-	// FreeSince orders the free resources without a clock. It lies after the revision on which the resource's last
-	// ending or clean was decided, and not after that of its commit.
+	// FreeSince orders the free resources without a clock. It is set when a lease of the resource ends, and when a clean
+	// succeeds, to one more than the revision on which that was decided.
 	FreeSince int64 `json:"free_since,omitempty"`
 	// Dirty is set from the end of a lease until a clean succeeds. Used takes its place in a pool that does not clean,
 	// in case that begins to.
 	Dirty bool `json:"dirty,omitempty"`
 	Used  bool `json:"used,omitempty"`
-	// Data is what the last holder was given. With it a resource can be cleaned after it has left the config.
+	// Data is the resource's from when it became dirty, or its last clean began. With it a resource can be cleaned after it has
+	// left the config.
 	Data lease.ResourceData `json:"data,omitempty"`
 	// Cleaner is set while a clean command may be running.
 	Cleaner *Cleaner `json:"cleaner,omitempty"`

@@ -177,6 +177,8 @@ func (l *Lease) describeJob() string {
 	ending := l.Ending()
 	exited := ending.Cause == lease.CauseExited
 	switch {
+	case l.Runner == nil && ending.Cause == lease.CauseCancelled && l.Stop != nil:
+		return "" // The reason of the stop notice says more.
 	case l.Runner == nil:
 		return ending.Describe()
 	case l.Runner.Job != nil && (exited || ending.Cause == "" || l.Runner.HasResult()):

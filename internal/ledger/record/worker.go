@@ -9,6 +9,9 @@ import (
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
+// MaxTenantCircuits is how many tenants' circuits a worker remembers.
+const MaxTenantCircuits = 16
+
 // Worker is a registered worker.
 type Worker struct {
 	lease.Worker
@@ -54,7 +57,7 @@ func (w *Worker) check() error {
 	if !isCircuit(w.Circuit) {
 		return errors.New("it has no circuit")
 	}
-	if len(w.TenantCircuits) > lease.MaxTenantCircuits {
+	if len(w.TenantCircuits) > MaxTenantCircuits {
 		return errors.New("it has too many tenants' circuits")
 	}
 	for i, c := range w.TenantCircuits {
@@ -85,14 +88,14 @@ func (w *Worker) CircuitOf(tenant lease.Tenant) TenantCircuit {
 	return w.TenantCircuits[at]
 }
 
-// SetCircuit stores a tenant's circuit. Past [lease.MaxTenantCircuits], the one that changed longest ago is
+// SetCircuit stores a tenant's circuit. Past [MaxTenantCircuits], the one that changed longest ago is
 // forgotten. The list is replaced and not changed, so this is safe on a shallow copy.
 func (w *Worker) SetCircuit(c TenantCircuit) {
 	circuits := slices.DeleteFunc(slices.Clone(w.TenantCircuits), func(old TenantCircuit) bool { return old.Tenant == c.Tenant })
 	if c.Circuit != lease.CircuitClosed || c.Failures > 0 {
 		circuits = append(circuits, c)
 	}
-	w.TenantCircuits = circuits[max(0, len(circuits)-lease.MaxTenantCircuits):]
+	w.TenantCircuits = circuits[max(0, len(circuits)-MaxTenantCircuits):]
 }
 
 // EndStreaks sets every tenant's [TenantCircuit.Streak] to 0. It is safe on a shallow copy.

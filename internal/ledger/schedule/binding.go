@@ -28,8 +28,8 @@ type binding struct {
 	owed []int
 }
 
-// byClaim puts first the waiters that evicted, and then the earlier request.
-func byClaim(a, b *binding) bool {
+// byBindingOrder puts first the waiters that evicted, and then the earlier request.
+func byBindingOrder(a, b *binding) bool {
 	if a.Binding.Evicted != b.Binding.Evicted {
 		return a.Binding.Evicted
 	}
@@ -63,8 +63,8 @@ func (b *Board) unbind(bound *binding) {
 	}
 }
 
-// unmet returns what a bound waiter needs of a limit beyond what its own victims still have there.
-func (b *Board) unmet(bound *binding, g gauge) int {
+// needBeyondVictims returns what a bound waiter needs of a limit beyond what its own victims still have there.
+func (b *Board) needBeyondVictims(bound *binding, g gauge) int {
 	need := g.Takes(bound.Units)
 	all := b.preemption.victims[bound.ID]
 	if all == nil {
@@ -79,7 +79,7 @@ func (b *Board) updateOwed(bound *binding) {
 		return
 	}
 	for i, g := range bound.gauges {
-		owed := b.unmet(bound, g)
+		owed := b.needBeyondVictims(bound, g)
 		b.countHandover(g, bound.Demand, handover{owed: owed - bound.owed[i]})
 		bound.owed[i] = owed
 	}
@@ -141,7 +141,8 @@ func (b *Board) fitBound(bound *binding, now time.Time) (at placement, short gau
 	var reserved reservations
 	short, isShort := b.shortGauge(bound, nil)
 	lacksOnlyPlace := !isShort || short.worker != nil || short.resource != nil
-	// While it has victims, room that is reserved for a large request is none of theirs.
+	// A waiter that still has victims to wait for must not go early on room that is reserved for a starving request. One that
+	// has none left ignores the reservations.
 	if lacksOnlyPlace && b.preemption.victims[bound.ID] != nil {
 		reserved = b.reservedAgainst(bound.Demand, now)
 		short, isShort = b.shortGauge(bound, reserved)
@@ -189,7 +190,7 @@ func (b *Board) explainBound(bound *binding, now time.Time) Verdict {
 }
 
 // Unmet lists the bound waiters for which too little room is on its way: a victim has lapsed or was let off, a limit was
-// lowered, or not all victims fitted one commit. The waiter that is furthest short comes first, and else the best claim.
+// lowered, or not all victims fitted one commit. The waiter that is furthest short comes first, and else they go [byBindingOrder].
 func (b *Board) Unmet() []*Demand {
 	if b.preemption == nil {
 		return nil
@@ -216,8 +217,9 @@ func (b *Board) IsUnmet(waiter lease.ID) bool {
 	return bound.isStranded() || len(b.lacksOfBound(bound)) > 0
 }
 
-// isStranded reports whether no victim could help a bound waiter. In a closed pool it may keep its slot and its worker, which
-// nobody else could use, but no part of a quota.
+// isStranded reports whether evicting more could not help a bound waiter: its worker or its resource no longer takes it,
+// or its pool has closed while it keeps a part of a quota. A waiter in a closed pool that keeps only a slot and a worker
+// is not stranded, because nobody else could use those.
 func (bound *binding) isStranded() bool {
 	return slices.ContainsFunc(bound.gauges, func(g gauge) bool {
 		if g.bucket != nil {
@@ -234,7 +236,8 @@ func (bound *binding) isStranded() bool {
 	})
 }
 
-// lacksOfBound returns a bound waiter's part of each of its limits that will be short even after the leaving have gone.
+// lacksOfBound returns how much more has to be freed for a bound waiter, in each limit that will still be short once the
+// leaving holders have gone.
 func (b *Board) lacksOfBound(bound *binding) (lacks []preempt.Lack) {
 	b.step()
 	for _, g := range bound.gauges {
@@ -243,11 +246,11 @@ func (b *Board) lacksOfBound(bound *binding) (lacks []preempt.Lack) {
 			continue
 		}
 		// If its own victims have all that it needs, the deficit is another waiter's.
-		unmet := b.unmet(bound, g)
-		if unmet > 0 {
+		need := b.needBeyondVictims(bound, g)
+		if need > 0 {
 			free, h := g.read()
 			overLimit := max(-(free + h.leaving), 0)
-			lacks = append(lacks, preempt.Lack{Limit: g.Limit, Amount: min(deficit, unmet+overLimit)})
+			lacks = append(lacks, preempt.Lack{Limit: g.Limit, Amount: min(deficit, need+overLimit)})
 		}
 	}
 	return lacks

@@ -31,19 +31,24 @@ type Demand struct {
 	// Arrival is lower for an earlier request, in any pool. FairTag comes from [Board.NextFairTag].
 	Arrival, FairTag int64
 	AskedAt          time.Time
+	// AdmittedAt is when a holder began to spend its budgets. It is zero for an offer.
+	AdmittedAt time.Time
+	// Holds is the resource that a holder has.
+	Holds lease.ResourceName
+	// With is set on the waiter that is the first of a joint claim. It has a copy of each member, without the fair tag.
+	With []Demand
+	// Binding is set on a waiter to which room is bound. It counts only while some pool has preemption.
+	Binding *Binding
+
+	// The booleans stand together so that they share one word: every live lease has a Demand.
+
 	// Stuck marks a holder that no release or timeout is going to end, such as a lapsed or a failed
 	// lease. It has its slot and its units until somebody steps in.
 	Stuck bool
-	// Holds is the resource that a holder has.
-	Holds lease.ResourceName
 	// Offered marks a holder that has yet to be admitted. It counts against its rates until it is.
 	Offered bool
-	// With is set on the waiter that is the first of a joint claim. It has a copy of each member, without the fair tag.
-	With []Demand
-	// Member marks the other waiters of such a claim. They stand in their pools' queues, and are granted only with the first.
+	// Member marks the other waiters of a joint claim. They stand in their pools' queues, and are granted only with the first.
 	Member bool
-	// Binding is set on a waiter to which room is bound. It counts only while some pool has preemption.
-	Binding *Binding
 }
 
 // Board is the scheduler's picture of the ledger: the config, what holders use, the waiters and the workers.
@@ -61,6 +66,8 @@ type Board struct {
 	windows *btree.BTreeG[windowEntry]
 	// preemption is nil unless some pool has that.
 	preemption *preemption
+	// budgets is nil unless some quota has one.
+	budgets *budgets
 	// listed has the quotas that [Board.Quotas] reports, in its order.
 	listed *btree.BTreeG[listedQuota]
 	// subqueues counts those that were ever made, to give each a serial.
@@ -121,6 +128,7 @@ func (b *Board) countHolder(d *Demand, worker lease.WorkerID, change int) {
 		b.poolChanged(p)
 	}
 	b.countHeld(d, change)
+	b.countRunning(d, change)
 	if worker != "" {
 		p := b.ensurePool(d.Pool)
 		affected := p.fleet.use(worker, units, handover{})
@@ -148,7 +156,7 @@ func (b *Board) countHeld(d *Demand, change int) {
 		used.stuck = used.active
 	}
 	for _, at := range b.levelsOf(d).all {
-		if !at.rate || d.Offered {
+		if at.kind == ofUse || (at.kind == ofRates && d.Offered) {
 			b.countUnits(at, d, used)
 		}
 	}

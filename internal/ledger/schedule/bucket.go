@@ -13,10 +13,15 @@ type usage struct {
 	stuck int
 	// queuedUnits is what the waiting leases ask for.
 	queuedUnits int
+	// meters is 1 in a bucket that has a meter, which keeps the bucket while nothing else counts against it.
+	meters int
 }
 
 func (u usage) plus(v usage) usage {
-	return usage{active: u.active + v.active, queued: u.queued + v.queued, stuck: u.stuck + v.stuck, queuedUnits: u.queuedUnits + v.queuedUnits}
+	return usage{
+		active: u.active + v.active, queued: u.queued + v.queued, stuck: u.stuck + v.stuck, queuedUnits: u.queuedUnits + v.queuedUnits,
+		meters: u.meters + v.meters,
+	}
 }
 
 // quota is a limit and what counts against it.
@@ -39,6 +44,8 @@ type bucket struct {
 	waiting *btree.BTreeG[*subqueue]
 	// window has the admissions that count against a rate, in the order in which they leave. It may be nil.
 	window *btree.BTreeG[windowEntry]
+	// meter is set for a budget of which something is spent, or is about to be.
+	meter *meter
 }
 
 // appendBucketKey appends the key that a selector's bucket at the level has in [Board.buckets].

@@ -11,6 +11,7 @@ import (
 func (b *Board) Configure(cfg config.Config) {
 	next := newPolicy(cfg)
 	b.stopPreemption()
+	b.stopMeters()
 	admissions := b.takeAdmissions()
 	if next.countsLike(&b.policy) {
 		b.changeLimits(next)
@@ -21,6 +22,7 @@ func (b *Board) Configure(cfg config.Config) {
 	for _, a := range admissions {
 		b.AddAdmission(a.demand, a.at)
 	}
+	b.startMeters()
 	b.startPreemption()
 }
 

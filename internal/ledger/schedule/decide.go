@@ -114,7 +114,9 @@ func (b *Board) overQuota(decision lease.Decision, at *level, d *Demand) Verdict
 	v := verdict(decision, at.reason)
 	q := b.quota(at, d)
 	v.Quota = q.limit.entry
-	if d.Units <= q.room() {
+	if at.kind == ofBudgets {
+		v.Message = b.bucketOf(at, d).spentMessage()
+	} else if d.Units <= q.room() {
 		v.Message = "what is left of " + at.name + " is held for a large request"
 	}
 	return v

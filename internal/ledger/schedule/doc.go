@@ -5,7 +5,7 @@
 // config and of the waiters, holders and workers that are on the board now, never of the order in
 // which they came. So replicas that mirror one ledger agree, and a change is undone by its inverse.
 //
-// Configure, SetPool, AdvanceWindows and the Add, Put and Remove methods need exclusive access. The others only
+// Configure, CompleteSpending and the Set, Advance, Add, Put and Remove methods need exclusive access. The others only
 // read, and may run at the same time as each other.
 //
 // # Fitting
@@ -26,6 +26,10 @@
 //
 // The rates of a level's entries form a level of their own. Its buckets count admissions in place of holders, until
 // [Board.AdvanceWindows] takes them out (rate.go).
+//
+// So do their budgets. Such a bucket has a meter, which [Board.AdvanceBudgets] reads, and is short for as long as that shows
+// the budget spent (budget.go, meter.go). The caller says what the ended leases have spent (spending.go), and stores an event
+// for each crossing of 80% and 100% (crossing.go).
 //
 // # Tiers
 //
@@ -75,7 +79,7 @@
 // # Joint claims
 //
 // A joint claim has a waiter in each of its pools. The first takes part in the fair order, and fits only if its members fit
-// too, and the quotas have room for their sum. The members only stand in their queues (joint.go).
+// too, and the quotas have room for their sum. The members only stand in their queues (joint.go, joint_decide.go).
 //
 // It starves as a large request does. Once none of its quotas is short, its reservation also keeps a slot in each of its pools,
 // with a resource or room on a worker (joint_reservation.go). It evicts nobody.
@@ -88,8 +92,8 @@
 // # Preemption
 //
 // The caller gives holders a standing: evictable, or leaving (standing.go). [Board.Evictions] goes through the waiters in the
-// order of grants, works out what each lacks, and has package preempt choose its victims (evict.go). The caller then marks
-// those as leaving and gives the waiter a [Binding]. [Board.Reclaims] does the same ahead of the grants, for the waiters within
+// order of grants, works out what each lacks, and has package preempt choose its victims (evict.go, evict_plan.go). The caller
+// then marks those as leaving and gives the waiter a [Binding]. [Board.Reclaims] does the same ahead of the grants, for the waiters within
 // their guarantees (reclaim.go).
 //
 // Each limit has a handover: what the leaving holders have of it, and what the bound waiters need. From that follows how much

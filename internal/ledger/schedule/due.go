@@ -65,3 +65,48 @@ func (b *Board) MayQueue(d *Demand) bool {
 	}
 	return b.canQueueJoint(d)
 }
+
+// Pause closes a pool until the next [Board.SetPool], for a caller that puts its grants off. What starving joint claims
+// reserve in other pools stays reserved, which it does not if one of their pools is frozen.
+func (b *Board) Pause(name lease.PoolName) {
+	p := b.pools[name]
+	if p.isOpen() {
+		p.open, p.paused = false, true
+		b.poolChanged(p)
+	}
+}
+
+// SetAside takes a joint waiter that has just been yielded as a grant off the board, for a caller that cannot store that
+// grant. If keep is set, what it would get goes to nobody else. The function that it returns undoes all that.
+func (b *Board) SetAside(claim *Demand, grant Grant, keep bool) (undo func()) {
+	var undos []func()
+	for _, g := range append([]Grant{grant}, grant.With...) {
+		waiter := b.partIn(claim, g.ID.Pool())
+		if keep {
+			offered, p := *waiter, b.pools[waiter.Pool]
+			offered.Offered = true
+			b.AddHolder(&offered, g.Worker)
+			b.countSetAside(p, g.Resource, 1)
+			undos = append(undos, func() {
+				b.RemoveHolder(&offered, g.Worker)
+				b.countSetAside(p, g.Resource, -1)
+			})
+		}
+		b.RemoveWaiter(waiter)
+		undos = append(undos, func() { b.AddWaiter(waiter) })
+	}
+	return func() {
+		for _, step := range slices.Backward(undos) {
+			step()
+		}
+	}
+}
+
+// countSetAside keeps a slot, and its resource if it has one, if change is 1. It undoes that if change is -1.
+func (b *Board) countSetAside(p *pool, name lease.ResourceName, change int) {
+	p.setAside += change
+	if name != "" {
+		p.stock.update(name, func(r *resource) { r.handover.bound += change })
+	}
+	b.poolChanged(p)
+}

@@ -2,7 +2,6 @@ package schedule
 
 import (
 	"iter"
-	"maps"
 	"slices"
 	"time"
 
@@ -172,86 +171,6 @@ func (b *Board) evictionFor(d *Demand, at band, search *Search) (Eviction, bool)
 	return evictionOf(d, place, victims), possible
 }
 
-// evictionPlan works out what one waiter lacks.
-type evictionPlan struct {
-	*Board
-	waiter    *Demand
-	pool      *pool
-	preemptor *preempt.Waiter
-	reserved  reservations
-}
-
-// choose returns a placement and victims for the waiter, given the room that it can count on in each limit.
-func (e *evictionPlan) choose(room func(gauge) int) (placement, []*preempt.Holder, bool) {
-	d, index := e.waiter, e.preemption.index
-	lackIn := func(g gauge) preempt.Lack { return preempt.Lack{Limit: g.Limit, Amount: g.Takes(d.Units) - room(g)} }
-	slots := slotsGauge(e.pool)
-	lacks := []preempt.Lack{lackIn(slots)}
-	for _, g := range e.quotaGauges(d) {
-		if !g.isUnlimited() {
-			lacks = append(lacks, lackIn(g))
-		}
-	}
-	if e.pool.hasResources() {
-		return e.chooseWithResource(lacks[1:], lackIn)
-	}
-	lackOn := func(id lease.WorkerID) (preempt.Lack, bool) {
-		w := e.pool.fleet.workers[id]
-		if w == nil || !w.takes(d) {
-			return preempt.Lack{}, false
-		}
-		return lackIn(workerGauge(e.pool, w)), true
-	}
-	at, placed := e.pool.place(d, e.reserved)
-	if !placed {
-		for _, id := range slices.Sorted(maps.Keys(e.pool.fleet.emptying)) {
-			e.preemptor.Step()
-			lack, suits := lackOn(id)
-			if suits && lack.Amount <= 0 {
-				at.worker, placed = id, true
-				break
-			}
-		}
-	}
-	if !placed {
-		worker, victims, enough := index.ChooseWithWorker(e.preemptor, lacks, slots.Limit, lackOn)
-		return placement{worker: worker}, victims, enough
-	}
-	victims, enough := index.Choose(e.preemptor, lacks)
-	return at, victims, enough
-}
-
-// roomNow returns the room in a limit that the waiter could take now. What is kept for others is not its to make up for.
-func (e *evictionPlan) roomNow(g gauge) int {
-	free, h := g.read()
-	return min(g.spare(), e.withoutReserved(g, max(free-h.kept(), 0)))
-}
-
-// roomToCome is [evictionPlan.roomNow] with the room that is on its way and bound to nobody. A waiter beyond its guarantee
-// cannot count on that while others wait for it too. Else one lease of low priority would win its tenant every such slot.
-func (e *evictionPlan) roomToCome(g gauge) int {
-	own := e.Queued(e.pool.name, e.waiter.Tenant, "")
-	othersWait := e.pool.queued > own
-	if g.bucket != nil {
-		othersWait = g.Kind == preempt.SharedQuota && g.bucket.queued > own
-	}
-	if othersWait && !e.preemptor.Guaranteed {
-		return e.roomNow(g)
-	}
-	return e.withoutReserved(g, g.spare())
-}
-
-// withoutReserved takes what is reserved for large requests out of some room, as far as that goes.
-func (e *evictionPlan) withoutReserved(g gauge, room int) int {
-	switch {
-	case g.bucket != nil:
-		return max(room-e.reservedUnits(e.reserved, g.bucket.level, e.waiter), min(room, 0))
-	case g.worker != nil && e.reserved.cover(g.worker):
-		return min(room, 0)
-	}
-	return max(room-e.reserved.keptOf(g), min(room, 0))
-}
-
 // tradesGuaranteeAway reports whether a waiter would replace leases that its tenant's guarantee covers with one that it does
 // not, while another tenant waits within its guarantee. That one would then evict the newcomer, the victims would come back
 // under the guarantee, and so on for ever.
@@ -282,7 +201,12 @@ func (b *Board) waitsWithinGuarantee(name lease.Tenant, search *Search) bool {
 	return slices.ContainsFunc(b.tiers, func(in *tier) bool {
 		t := in.tenants[name]
 		return t != nil && slices.ContainsFunc(t.queues, func(q *queue) bool {
-			return !q.blocked && q.pool.isOpen() && q.bestRank(q.rank.waiter).guaranteed
+			return !q.blocked && q.pool.isOpen() && q.bestRank(q.rank.waiter).guaranteed && !b.sharedBudgetIsSpent(q.rank.waiter)
 		})
 	})
+}
+
+// sharedBudgetIsSpent reports whether a budget that tenants share keeps all waiters out of a demand's pool.
+func (b *Board) sharedBudgetIsSpent(d *Demand) bool {
+	return slices.ContainsFunc(b.levelsOf(d).budgets, func(at *level) bool { return at.spansTenants() && b.isShort(at, d, nil) })
 }

@@ -80,6 +80,9 @@ func drawConfig(t *rapid.T, pools []lease.PoolName) (cfg config.Config) {
 	if pick(t, true, true, false) {
 		addSelectors(t, &cfg, pools)
 	}
+	if pick(t, false, false, true) {
+		addBudgets(t, cfg.Quotas)
+	}
 	return cfg
 }
 
@@ -165,7 +168,8 @@ func drawWorld(t *rapid.T, events int) *world { return drawWorldOf(t, pools, eve
 
 func drawWorldOf(t *rapid.T, pools []lease.PoolName, events int) *world {
 	w := newWorld(t)
-	w.pools, w.offers = pools, rarely(t)
+	// A day and a month turn after a few waits.
+	w.pools, w.offers, w.now = pools, rarely(t), epoch.Add(-20*time.Second)
 	w.configure(drawConfig(t, w.pools))
 	for range 6 {
 		w.putWorker(drawWorker(t, w.pools))

@@ -6,6 +6,9 @@ import (
 )
 
 // handover is the room in one limit that is passing from holders to bound waiters.
+//
+// Say that a full quota has three holders of one unit each evicted for a waiter of three units. Then leaving and bound are
+// both 3. When the first victim has ended, leaving is 2 and owed is 1: the unit that is now free is kept for the waiter.
 type handover struct {
 	// leaving is what the holders have that are about to end, and bound what the bound waiters need.
 	leaving, bound int
@@ -50,7 +53,8 @@ func (g gauge) spare() int {
 	return free + h.leaving - h.bound
 }
 
-func (g gauge) isRate() bool { return g.bucket != nil && g.bucket.level.rate }
+// outlastsHolders reports whether the limit is a rate or a budget, to which a holder's end gives nothing back.
+func (g gauge) outlastsHolders() bool { return g.bucket != nil && g.bucket.level.kind != ofUse }
 
 func (g gauge) isUnlimited() bool { return g.bucket != nil && g.bucket.limit.active == unlimited }
 

@@ -11,16 +11,6 @@ type keep struct {
 	resource lease.ResourceName
 }
 
-// Pause closes a pool until the next [Board.SetPool], for a caller that puts its grants off. What starving joint claims
-// reserve in other pools stays reserved, which it does not if one of their pools is frozen.
-func (b *Board) Pause(name lease.PoolName) {
-	p := b.pools[name]
-	if p.isOpen() {
-		p.open, p.paused = false, true
-		b.poolChanged(p)
-	}
-}
-
 // canEverFitJoint is [Board.canEverFit] for a waiter with members.
 func (b *Board) canEverFitJoint(claim *Demand) bool {
 	if !b.isWhole(claim) {
@@ -44,8 +34,9 @@ func (b *Board) canEverFitJoint(claim *Demand) bool {
 	return true
 }
 
-// reserveJoint is [Board.reserve] for a waiter with members. Once none of its quotas is short, it keeps a slot in each of its
-// pools. Only an older waiter can take one of those, so two claims never each keep what the other lacks.
+// reserveJoint is [Board.reserve] for a waiter with members. Once none of its quotas is short, it keeps a slot in each of
+// its pools. An older starving waiter may still take such a slot. So the oldest claim always gets all of its own, and two
+// claims cannot deadlock by each keeping what the other lacks.
 func (b *Board) reserveJoint(r *reservation, older reservations) {
 	r.upTo, r.kept = b.policy.widest, nil
 	short := false
@@ -158,22 +149,4 @@ func (b *Board) waitsForSharedQuota(d *Demand, reserved reservations) bool {
 		}
 	}
 	return false
-}
-
-// longestFreeExcept is [match.longestFree] without the members that are kept.
-func (m *match) longestFreeExcept(kept func(*resource) bool) (first *resource) {
-	if m.free != nil {
-		for r := range m.free.Scan {
-			if !kept(r) {
-				return r
-			}
-		}
-		return nil
-	}
-	for _, r := range m.members {
-		if r.isFree() && !kept(r) && (first == nil || byTimeFree(r, first)) {
-			first = r
-		}
-	}
-	return first
 }

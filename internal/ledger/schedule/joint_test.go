@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/leasehold-dev/leasehold/config"
 	"github.com/leasehold-dev/leasehold/internal/ledger/schedule"
 	"github.com/leasehold-dev/leasehold/lease"
 )
@@ -80,4 +81,24 @@ func TestAStarvingBacklogOfJointClaimsLetsANewcomerIn(t *testing.T) {
 		}
 		assert.Equal(t, 1, passed, "in pool %d", pool)
 	}
+}
+
+func TestAClaimIsGrantedOnlyWhileItsMemberWaits(t *testing.T) {
+	t.Parallel()
+	board := schedule.New()
+	board.Configure(config.Config{Pools: []config.Pool{{Name: "a", Slots: 1}, {Name: "b", Slots: 1}}}.WithDefaults())
+	board.SetPool("a", 0, true)
+	board.SetPool("b", 0, true)
+	member := schedule.Demand{ID: "b-1", Pool: "b", Tenant: "acme", Units: 1, Arrival: 1, Member: true}
+	board.AddWaiter(&member)
+	board.AddWaiter(&schedule.Demand{ID: "a-1", Pool: "a", Tenant: "acme", Units: 1, Arrival: 1, With: []schedule.Demand{member}})
+	grantsAny := func() bool {
+		for range board.Grants(time.Time{}) {
+			return true
+		}
+		return false
+	}
+	require.True(t, grantsAny())
+	board.RemoveWaiter(&member)
+	require.False(t, grantsAny())
 }

@@ -13,10 +13,21 @@ type levelID struct {
 	// named are the fields that the level's entries name, and poolList is their pools, sorted and joined.
 	named    fields
 	poolList string
-	// rate is set if the level stands for those entries' rates. What it counts as active is the units that were
-	// granted within a rate's window, so a rate is short, and is reserved, just as any other limit is.
-	rate bool
+	kind     levelKind
 }
+
+// levelKind says which of its entries' limits a level stands for.
+type levelKind uint8
+
+const (
+	// ofUse is the limits on active units and on waiters.
+	ofUse levelKind = iota
+	// ofRates counts as active the units that were granted within a rate's window, so a rate is short, and is reserved,
+	// just as any other limit is.
+	ofRates
+	// ofBudgets is short only while a budget is spent.
+	ofBudgets
+)
 
 // level is a kind of quota: the config's entries that name the same fields and the same pools. A demand has at most
 // one quota at each level, and has to fit them all.
@@ -53,8 +64,9 @@ var levelWords = []struct {
 	{poolsField, lease.ReasonPoolQuota, "the quota on the pool"},
 }
 
-// checkOrder decides which quota is named as the reason when several are short.
+// checkOrder decides which quota is named as the reason when several are short. A budget comes first, because it stays short longest.
 var checkOrder = []lease.Reason{
+	lease.ReasonBudgetSpent,
 	lease.ReasonPlatformQuota, lease.ReasonTenantQuota, lease.ReasonWorkspaceQuota, lease.ReasonProviderCap, lease.ReasonRuntimeCap,
 	lease.ReasonPoolQuota, lease.ReasonClassQuota, lease.ReasonKeyQuota, lease.ReasonRateLimit,
 }
@@ -69,8 +81,12 @@ func newLevel(id levelID, pools []lease.PoolName) *level {
 }
 
 func (id levelID) words() (reason lease.Reason, name string) {
-	if id.rate {
+	switch id.kind {
+	case ofRates:
 		return lease.ReasonRateLimit, "the quota's rate"
+	case ofBudgets:
+		return lease.ReasonBudgetSpent, "the budget"
+	case ofUse:
 	}
 	for _, words := range levelWords {
 		if id.named.has(words.field) {
@@ -155,7 +171,7 @@ type levelSet struct {
 	own, shared []*level
 	// wholeQueue has those of own that cover whole queues, except the tenant's own level. partOfQueue has those that do not.
 	wholeQueue, partOfQueue []*level
-	rates                   []*level
+	rates, budgets          []*level
 	// hasKeys is set if a request's key can decide whether it fits.
 	hasKeys bool
 }
@@ -171,7 +187,8 @@ func newLevelSet(levels []*level) *levelSet {
 	s.shared = where(s.limited, (*level).spansTenants)
 	s.wholeQueue = where(s.own, func(at *level) bool { return at.coversWholeQueues() && !at.isBasic() })
 	s.partOfQueue = where(s.own, func(at *level) bool { return !at.coversWholeQueues() })
-	s.rates = where(s.limited, func(at *level) bool { return at.rate })
+	s.rates = where(s.limited, func(at *level) bool { return at.kind == ofRates })
+	s.budgets = where(s.limited, func(at *level) bool { return at.kind == ofBudgets })
 	s.hasKeys = slices.ContainsFunc(s.limited, func(at *level) bool { return at.named.has(keyField) })
 	return s
 }

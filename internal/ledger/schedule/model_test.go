@@ -20,6 +20,7 @@ type model struct {
 	workers []*schedule.Worker
 	// admissions are those that counted against a rate when they were made, and at every change of the config since.
 	admissions []admission
+	ended      []endedHold
 }
 
 type admission struct {
@@ -33,7 +34,8 @@ type holder struct {
 }
 
 // bound is a quota that applies to a demand, and which other demands count against it. A quota with a rate
-// is two: the second has the reason of a rate, and the rate's units in Active.
+// is two: the second has the reason of a rate, and the rate's units in Active. One with a budget has a further one, which is
+// empty until that is spent, and then full.
 type bound struct {
 	config.Quota
 	reason lease.Reason
@@ -101,7 +103,7 @@ func reasonOf(q config.Quota) lease.Reason {
 }
 
 var checkOrder = []lease.Reason{
-	"platform_quota", "tenant_quota", "workspace_quota", "provider_cap", "runtime_cap", "pool_quota", "class_quota", "key_quota", "rate_limit",
+	"budget_spent", "platform_quota", "tenant_quota", "workspace_quota", "provider_cap", "runtime_cap", "pool_quota", "class_quota", "key_quota", "rate_limit",
 }
 
 // bounds is in the order of the checks.
@@ -127,6 +129,11 @@ func (m *model) bounds(d *schedule.Demand) (bounds []bound) {
 			rate.Active, rate.Queued = new(q.Rate.Units), nil
 			bounds = append(bounds, bound{rate, lease.ReasonRateLimit, counts})
 		}
+		if q.Budget.UnitHours > 0 {
+			budget := q
+			budget.Active, budget.Queued = new(lease.MaxUnits), nil
+			bounds = append(bounds, bound{budget, lease.ReasonBudgetSpent, counts})
+		}
 	}
 	slices.SortStableFunc(bounds, func(a, b bound) int { return slices.Index(checkOrder, a.reason) - slices.Index(checkOrder, b.reason) })
 	return bounds
@@ -138,6 +145,9 @@ func selectorOf(q config.Quota) lease.Selector {
 
 // inUse returns the units that count against a bound now.
 func (m *model) inUse(b bound) int {
+	if b.reason == lease.ReasonBudgetSpent {
+		return *b.Active * one(m.spent(b.counts, b.Budget.Per) >= b.Budget.UnitHours)
+	}
 	if b.reason != lease.ReasonRateLimit {
 		return m.active(b.counts)
 	}
@@ -322,7 +332,12 @@ func (m *model) next() schedule.Grant {
 // for several units, has waited long enough, and would fit if only the stuck holders were left.
 func (m *model) starving() (large []*schedule.Demand) {
 	idle := *m
-	idle.admissions = nil
+	idle.admissions, idle.ended = nil, slices.Clone(m.ended)
+	for _, h := range m.holders {
+		if !h.Stuck && !h.AdmittedAt.IsZero() {
+			idle.ended = append(idle.ended, endedHold{h.Demand, m.now})
+		}
+	}
 	idle.holders = slices.DeleteFunc(slices.Clone(m.holders), func(h holder) bool { return !h.Stuck })
 	for _, d := range m.waiters {
 		first := !slices.ContainsFunc(large, func(o *schedule.Demand) bool { return o.Tenant == d.Tenant && m.tier(o) == m.tier(d) })

@@ -66,8 +66,7 @@ func (f *fleet) couldEverTake(d *Demand) bool {
 		}
 	}
 	for m := range f.down {
-		servesTenant := allows(m.Tenants, d.Tenant) && !slices.Contains(m.DeniedTenants, d.Tenant)
-		if m.Capacity >= d.Units && servesTenant && f.policy.listsAllow(&m.Worker.Worker, d) && d.Labels.Match(m.Labels) {
+		if m.Capacity >= d.Units && m.serves(d.Tenant) && f.policy.listsAllow(&m.Worker.Worker, d) && d.Labels.Match(m.Labels) {
 			return true
 		}
 	}
@@ -88,16 +87,22 @@ func (g *group) firstIgnoringCircuits(d *Demand, reserved reservations, room int
 		if m.room() < room {
 			break
 		}
-		if m.Capacity >= d.Units && !slices.Contains(m.DeniedTenants, d.Tenant) && !reserved.cover(m) && reserved.leave(m, d.Units) {
+		suits := m.Capacity >= d.Units && !slices.Contains(m.DeniedTenants, d.Tenant)
+		if suits && !reserved.cover(m) && reserved.leave(m, d.Units) {
 			return m
 		}
 	}
 	return nil
 }
 
+// serves reports whether a worker's own lists allow a tenant.
+func (m *workerState) serves(tenant lease.Tenant) bool {
+	return allows(m.Tenants, tenant) && !slices.Contains(m.DeniedTenants, tenant)
+}
+
 // accepts reports whether a worker that takes leases meets a demand's constraints, room aside.
 func (m *workerState) accepts(d *Demand) bool {
-	servesTenant := allows(m.Tenants, d.Tenant) && !slices.Contains(m.DeniedTenants, d.Tenant) && !m.group.bars(d.Tenant)
+	servesTenant := m.serves(d.Tenant) && !m.group.bars(d.Tenant)
 	return m.Pool == d.Pool && m.group.accepts(d) && servesTenant && d.Labels.Match(m.Labels)
 }
 

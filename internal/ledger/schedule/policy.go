@@ -21,6 +21,8 @@ type limit struct {
 	residency          []lease.Region
 	// window is set for a rate, whose units are then in active.
 	window time.Duration
+	// budget is set at a level of budgets. active is then [budgetRoom].
+	budget config.Budget
 	// entry is the selector that the config gives the quota. It is nil only in [noLimit].
 	entry *lease.Selector
 }
@@ -47,6 +49,7 @@ type policy struct {
 	shared       bool
 	// guarantees is set if any tenant has one, and preempts if any pool has preemption.
 	guarantees, preempts bool
+	hasBudgets           bool
 	classOrder           []lease.Class
 	pools                map[lease.PoolName]poolPolicy
 	countsAs             map[lease.PoolName]poolNames
@@ -107,8 +110,9 @@ func (p *policy) ensureLevel(id levelID, pools []lease.PoolName) *level {
 }
 
 func (p *policy) add(q config.Quota) {
-	hasRate := q.Rate != config.Rate{}
-	p.shared = p.shared || q.Active != nil || q.Queued != nil || hasRate || q.Guaranteed > 0
+	hasRate, hasBudget := q.Rate != config.Rate{}, q.Budget != config.Budget{}
+	p.shared = p.shared || q.Active != nil || q.Queued != nil || hasRate || hasBudget || q.Guaranteed > 0
+	p.hasBudgets = p.hasBudgets || hasBudget
 	p.guarantees = p.guarantees || q.Guaranteed > 0
 	p.providers.add(q.Provider)
 	p.runtimes.add(q.Runtime)
@@ -130,10 +134,14 @@ func (p *policy) add(q config.Quota) {
 	}
 	p.ensureLevel(id, entry.Pools).limits[key] = l
 	if hasRate {
-		id.rate = true
+		id.kind = ofRates
 		p.ensureLevel(id, entry.Pools).limits[key] = &limit{
 			active: q.Rate.Units, window: q.Rate.Per.Std(), queued: unlimited, rejects: l.rejects, entry: entry,
 		}
+	}
+	if hasBudget {
+		id.kind = ofBudgets
+		p.ensureLevel(id, entry.Pools).limits[key] = &limit{active: budgetRoom, budget: q.Budget, queued: unlimited, rejects: l.rejects, entry: entry}
 	}
 }
 
@@ -144,8 +152,8 @@ func (p *policy) arrangeLevels() {
 	named := map[lease.PoolName][]*level{}
 	for i, at := range p.levels {
 		at.index = i
-		if at.rate {
-			p.addEntriesWithoutRate(at)
+		if at.kind != ofUse {
+			p.addUnlimitedEntries(at)
 		}
 		if at.named == 0 && len(at.limits) > 0 {
 			p.universal = append(p.universal, at)
@@ -166,11 +174,11 @@ func (p *policy) arrangeLevels() {
 	}
 }
 
-// addEntriesWithoutRate completes a level of rates, because a closer entry replaces a wildcard's rate even if it has none.
-func (p *policy) addEntriesWithoutRate(rates *level) {
-	for key, l := range p.byID[levelID{named: rates.named, poolList: rates.poolList}].limits {
-		if rates.limits[key] == nil {
-			rates.limits[key] = &limit{active: unlimited, queued: unlimited, entry: l.entry}
+// addUnlimitedEntries completes a level of rates or of budgets, because a closer entry replaces a wildcard's even if it has none.
+func (p *policy) addUnlimitedEntries(at *level) {
+	for key, l := range p.byID[levelID{named: at.named, poolList: at.poolList}].limits {
+		if at.limits[key] == nil {
+			at.limits[key] = &limit{active: unlimited, queued: unlimited, entry: l.entry}
 		}
 	}
 }

@@ -69,10 +69,13 @@ func TestCountsAndPositionsMatchTheModel(t *testing.T) {
 				require.Equal(t, count(w.waiters, within(name)), w.board.Queued(name.Pool, name.Tenant, name.Workspace))
 			}
 		}
-		for use := range w.board.Quotas("", "") {
+		for use := range w.board.Quotas("", "", w.now) {
 			counts := func(d *schedule.Demand) bool { return w.matches(selectorOfUse(use), d) }
 			if use.Rate != nil {
 				require.Equal(t, w.granted(counts, use.Rate.Per.Std()), use.Rate.Granted, "%+v", use)
+			}
+			if use.Budget != nil {
+				require.InDelta(t, w.spent(counts, use.Budget.Per), use.Budget.Spent, 1e-9, "%+v", use)
 			}
 			require.Equal(t, [2]int{w.active(counts), count(w.waiters, counts)}, [2]int{use.Active, use.Queued}, "%+v", use)
 		}
@@ -166,7 +169,7 @@ func TestAnEmptiedBoardKeepsNothing(t *testing.T) {
 		for _, pool := range pools {
 			w.freeze(pool, true)
 		}
-		w.wait(time.Minute)
+		w.wait(40 * 24 * time.Hour)
 		require.Zero(t, w.board.Leftovers())
 	})
 }
@@ -228,8 +231,8 @@ func observe(w *world, probe *schedule.Demand) (answers []string) {
 			note(b.Used(pool, id))
 		}
 	}
-	for use := range b.Quotas("", "") {
-		note(selectorOfUse(use), use.Entry, use.Rate, use.Weight, outOf(use.Active, use.ActiveLimit), outOf(use.Queued, use.QueuedLimit))
+	for use := range b.Quotas("", "", w.now) {
+		note(selectorOfUse(use), use.Entry, use.Rate, use.Budget, use.Weight, outOf(use.Active, use.ActiveLimit), outOf(use.Queued, use.QueuedLimit))
 	}
 	return answers
 }

@@ -114,7 +114,10 @@ func (b *Board) RateWait(d *Demand, now time.Time) (wait time.Duration) {
 	for _, at := range b.levelsOf(d).rates {
 		k := b.bucketOf(at, d)
 		if k != nil && k.limit.window > 0 && d.Units <= k.limit.active {
-			ahead := countAhead(b.queueOf(d).subqueues[b.shapeOf(d)].waiters, d)
+			ahead := 0
+			if !d.Member { // The members ahead of one may belong to claims that wait for other pools.
+				ahead = countAhead(b.queueOf(d).subqueues[b.shapeOf(d)].waiters, d)
+			}
 			// What is left of the rate when no more of these fit is of no use to them.
 			perWindow := k.limit.active / d.Units
 			wait = max(wait, k.timeToGrant(ahead/perWindow*k.limit.active+(ahead%perWindow+1)*d.Units, now))

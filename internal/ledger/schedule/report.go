@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/leasehold-dev/leasehold/config"
 	"github.com/leasehold-dev/leasehold/lease"
@@ -16,7 +17,7 @@ const (
 	keyed
 )
 
-// listedQuota is an entry of [Board.listed]. One quota can have three: for the config, for its use, and for its rate's.
+// listedQuota is an entry of [Board.listed]. One quota can have several: for the config and for its use, at each kind of level.
 type listedQuota struct {
 	section    int
 	name       *selector
@@ -54,7 +55,7 @@ func compareQuotas(a, b listedQuota) int {
 }
 
 func inReportOrder(a, b listedQuota) bool {
-	return cmp.Or(compareQuotas(a, b), trueFirst(a.level.rate, b.level.rate), trueFirst(a.configured, b.configured)) < 0
+	return cmp.Or(compareQuotas(a, b), cmp.Compare(a.level.kind, b.level.kind), trueFirst(a.configured, b.configured)) < 0
 }
 
 // isListed reports whether [Board.Quotas] shows a bucket.
@@ -89,13 +90,13 @@ func (b *Board) relistQuotas() {
 // those that tenants share, and lastly those of keys.
 //
 // Given a tenant, it lists only that tenant's quotas, and given a workspace too, only the workspace's.
-func (b *Board) Quotas(tenant lease.Tenant, workspace lease.Workspace) iter.Seq[lease.QuotaUse] {
+func (b *Board) Quotas(tenant lease.Tenant, workspace lease.Workspace, now time.Time) iter.Seq[lease.QuotaUse] {
 	if tenant == "" {
 		workspace = ""
 	}
 	return func(yield func(lease.QuotaUse) bool) {
 		for _, section := range [...]int{platformAndTenants, otherShared, keyed} {
-			if !b.listSection(section, tenant, workspace, yield) {
+			if !b.listSection(section, tenant, workspace, now, yield) {
 				return
 			}
 		}
@@ -103,8 +104,8 @@ func (b *Board) Quotas(tenant lease.Tenant, workspace lease.Workspace) iter.Seq[
 }
 
 // listSection yields one section of [Board.Quotas], and reports false if yield did.
-func (b *Board) listSection(section int, tenant lease.Tenant, workspace lease.Workspace, yield func(lease.QuotaUse) bool) bool {
-	start := listedQuota{section, &selector{tenant: tenant, workspace: workspace}, &level{levelID: levelID{rate: true}}, true}
+func (b *Board) listSection(section int, tenant lease.Tenant, workspace lease.Workspace, now time.Time, yield func(lease.QuotaUse) bool) bool {
+	start := listedQuota{section, &selector{tenant: tenant, workspace: workspace}, &level{}, true}
 	more := true
 	var last listedQuota
 	b.listed.Ascend(start, func(q listedQuota) bool {
@@ -115,14 +116,14 @@ func (b *Board) listSection(section int, tenant lease.Tenant, workspace lease.Wo
 		}
 		repeated := last.name != nil && compareQuotas(last, q) == 0
 		last = q
-		more = repeated || yield(b.report(q.level.levelID, q.name))
+		more = repeated || yield(b.report(q.level.levelID, q.name, now))
 		return more
 	})
 	return more
 }
 
-func (b *Board) report(id levelID, name *selector) lease.QuotaUse {
-	id.rate = false
+func (b *Board) report(id levelID, name *selector, now time.Time) lease.QuotaUse {
+	id.kind = ofUse
 	at := b.policy.byID[id]
 	q := b.quotaNamed(at, name)
 	use := lease.QuotaUse{
@@ -130,7 +131,7 @@ func (b *Board) report(id levelID, name *selector) lease.QuotaUse {
 		Provider: name.provider, Runtime: name.runtime, Key: name.key, Active: q.active, Queued: q.queued,
 	}
 	if !id.isBasic() {
-		use.Entry = q.limit.entry.For(lease.Caller{})
+		use.Entry = VisibleSelector(q.limit.entry, lease.Caller{})
 	}
 	if at == b.policy.tenantLevel {
 		use.Weight, use.Guaranteed = q.limit.weight, q.limit.guaranteed
@@ -141,9 +142,13 @@ func (b *Board) report(id levelID, name *selector) lease.QuotaUse {
 	if q.limit.queued != unlimited {
 		use.QueuedLimit = new(q.limit.queued)
 	}
-	id.rate = true
+	id.kind = ofRates
 	if rates := b.policy.byID[id]; rates != nil {
 		use.Rate = rateUse(b.quotaNamed(rates, name))
+	}
+	id.kind = ofBudgets
+	if budgets := b.policy.byID[id]; budgets != nil {
+		use.Budget = b.budgetUse(budgets, name, now)
 	}
 	return use
 }
@@ -153,4 +158,14 @@ func rateUse(q quota) *lease.RateUse {
 		return nil
 	}
 	return &lease.RateUse{Granted: q.active, Units: q.limit.active, Per: lease.Duration(q.limit.window)}
+}
+
+// VisibleSelector returns a copy of a quota's selector that names only the pools which a caller may use. It returns nil for nil.
+func VisibleSelector(selector *lease.Selector, caller lease.Caller) *lease.Selector {
+	if selector == nil {
+		return nil
+	}
+	shown := *selector
+	shown.Pools = slices.DeleteFunc(slices.Clone(selector.Pools), func(pool lease.PoolName) bool { return !caller.ReachesPool(pool) })
+	return &shown
 }

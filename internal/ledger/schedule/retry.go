@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -34,18 +35,29 @@ func (b *Board) unitsAhead(rate *bucket, d *Demand) int {
 		return 0
 	}
 	// A pool that is not ready grants nothing. If it is the request's own, its waiters still go first once it does.
-	pools := slices.DeleteFunc(slices.Sorted(b.Ready()), func(name lease.PoolName) bool { return name == d.Pool || !rate.level.covers(name) })
+	pools := []lease.PoolName{d.Pool}
+	var uncovered []lease.PoolName
+	for _, name := range slices.Sorted(b.Ready()) {
+		switch {
+		case name == d.Pool:
+		case rate.level.covers(name):
+			pools = append(pools, name)
+		case len(b.members) > 0:
+			uncovered = append(uncovered, name) // A joint claim there may have a member under the rate.
+		}
+	}
 	ahead := forecast{Board: b, request: d, units: map[*bucket]int{}, slots: map[*pool]int{}}
 	looks := 0
-	for _, name := range slices.Insert(pools, 0, d.Pool) {
+	for _, name := range append(pools, uncovered...) {
 		for q := range b.queuesOf(name, rate.name.tenant) {
 			for front := range q.fronts.Scan {
 				if looks == maxRetryLooks {
 					return ahead.units[rate]
 				}
 				looks++
-				// The rate's room leaves out what is kept for a bound waiter already.
-				if b.bindingOf(front.ID) == nil && b.sameQuota(rate.level, front, d) {
+				// A member counts with its first lease. The rate's room leaves out what is kept for a bound waiter already.
+				underRate, _ := b.together(front, rate.level, d)
+				if underRate > 0 && !front.Member && b.bindingOf(front.ID) == nil {
 					ahead.add(q.subqueues[b.shapeOf(front)])
 				}
 			}
@@ -62,30 +74,49 @@ type forecast struct {
 	slots   map[*pool]int
 }
 
-// add counts as many of a subqueue's waiters as have room. A limit that the request shares with them bounds nothing,
-// since the request cannot pass them there.
+// add counts as many of a subqueue's waiters as have room, each with its members. Only the limits that the request does
+// not count against cap that number. At a limit that it shares with them, it has to wait behind all of them anyway.
 func (f *forecast) add(sub *subqueue) {
-	front, p, count := sub.front, sub.queue.pool, sub.waiters.Len()
-	_, hasWorker := p.place(front, nil)
-	if !hasWorker || f.quotaSmallerThan(front) != nil {
+	claim, count := sub.front, sub.waiters.Len()
+	if !f.isWhole(claim) {
 		return
 	}
-	if p.name != f.request.Pool {
-		count = min(count, p.freeSlots()-f.slots[p])
+	for part := range claim.parts {
+		count = min(count, f.placesFor(part))
 	}
-	var buckets []*bucket
-	for _, at := range f.levelsOf(front).limited {
-		k := f.bucketOf(at, front)
-		if k == nil || k.limit.active == unlimited {
-			continue
+	for at, sum := range f.jointQuotas(claim) {
+		k := f.bucketOf(at, sum)
+		switch {
+		case k == nil || k.limit.active == unlimited:
+		case sum.Units > k.limit.active:
+			return
+		case !f.sameQuota(at, sum, f.request):
+			count = min(count, max(k.room()-f.units[k], 0)/sum.Units)
 		}
-		buckets = append(buckets, k)
-		if !f.sameQuota(at, front, f.request) {
-			count = min(count, max(k.room()-f.units[k], 0)/sub.units)
+	}
+	for part := range claim.parts {
+		f.slots[f.pools[part.Pool]] += count
+		for _, at := range f.levelsOf(part).limited {
+			f.units[f.bucketOf(at, part)] += count * part.Units
 		}
 	}
-	f.slots[p] += count
-	for _, k := range buckets {
-		f.units[k] += count * sub.units
+}
+
+// placesFor returns at most how many demands like one its pool can still take.
+func (f *forecast) placesFor(d *Demand) int {
+	p, places := f.pools[d.Pool], math.MaxInt
+	_, placed := p.place(d, nil)
+	switch {
+	case !placed:
+		return 0
+	case p.needsResource(d):
+		places = p.matching(d).counts.Free
 	}
+	switch {
+	case p.name == f.request.Pool:
+		return places
+	case !p.isOpen():
+		return 0
+	}
+	return min(places, max(p.freeSlots()-f.slots[p], 0))
 }

@@ -1,7 +1,7 @@
 package schedule
 
 // Room returns how many more demands like one would fit now, and how many would if every holder had ended. It leaves
-// waiters, reservations and workers out of account. Both are 0 in a pool that is not open.
+// waiters, reservations and workers out of account. Both are 0 in a pool that is not open, and under a spent budget.
 func (b *Board) Room(d *Demand) (now, atMost int) {
 	p := b.pools[d.Pool]
 	if !p.isOpen() {
@@ -12,7 +12,7 @@ func (b *Board) Room(d *Demand) (now, atMost int) {
 		q := b.quota(at, d)
 		now = min(now, q.room()/d.Units)
 		// A rate lets any number run at once in the end, unless it lets none start.
-		if !at.rate || d.Units > q.limit.active {
+		if at.kind != ofRates || d.Units > q.limit.active {
 			atMost = min(atMost, (q.limit.active-q.stuck)/d.Units)
 		}
 	}
@@ -40,7 +40,7 @@ func (b *Board) Blocks(holder, waiter *Demand) bool {
 		if !b.isShort(at, waiter, nil) {
 			continue
 		}
-		if at.rate || !b.sameQuota(at, holder, waiter) {
+		if at.kind == ofRates || !b.sameQuota(at, holder, waiter) {
 			return false
 		}
 		lacksRoom = true

@@ -125,7 +125,7 @@ func (s *script) run(command string, args []string) {
 			s.printf("%d %s", s.board.Position(d), d.ID)
 		}
 	case "quotas":
-		for use := range s.board.Quotas(lease.Tenant(cmp.Or(args...)), "") {
+		for use := range s.board.Quotas(lease.Tenant(cmp.Or(args...)), "", s.now) {
 			s.printQuota(use)
 		}
 	case "freeze", "unfreeze":

@@ -43,7 +43,7 @@ func (s *selector) names() [6]string {
 	return [...]string{string(s.tenant), string(s.workspace), string(s.key), string(s.provider), string(s.runtime), string(s.class)}
 }
 
-// fieldsEqualTo returns the fields that have a name.
+// fieldsEqualTo returns the fields whose value is the given name.
 func (s *selector) fieldsEqualTo(name string) (equal fields) {
 	for i, own := range s.names() {
 		if own == name {

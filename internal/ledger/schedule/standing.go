@@ -47,7 +47,7 @@ func (b *Board) startPreemption() {
 	}
 	b.preemption = &preemption{
 		index: preempt.NewIndex(), evictable: map[lease.ID]*preempt.Holder{}, leaving: map[lease.ID]*leavingHolder{},
-		victims: map[lease.ID]*victims{}, bindings: map[lease.ID]*binding{}, bindingOrder: newTree(byClaim),
+		victims: map[lease.ID]*victims{}, bindings: map[lease.ID]*binding{}, bindingOrder: newTree(byBindingOrder),
 		priorities: map[lease.Tenant]*sizes{}, outranking: map[lease.Tenant]struct{}{}, entitled: map[lease.Tenant]struct{}{},
 	}
 	for name := range b.pools {
@@ -88,7 +88,7 @@ func (b *Board) MarkEvictable(d *Demand, worker lease.WorkerID, fence lease.Fenc
 		h.Resource, h.Limits = d.Holds, append(h.Limits, resourceLimit(d.Pool, d.Holds))
 	}
 	for _, g := range b.quotaGauges(d) {
-		if !g.isRate() && !g.isUnlimited() {
+		if !g.outlastsHolders() && !g.isUnlimited() {
 			h.Limits = append(h.Limits, g.Limit)
 		}
 	}
@@ -99,8 +99,7 @@ func (b *Board) MarkEvictable(d *Demand, worker lease.WorkerID, fence lease.Fenc
 
 // MarkLeaving gives a holder the standing of one whose room is on its way. evictedFor is a waiter, or empty.
 func (b *Board) MarkLeaving(d *Demand, worker lease.WorkerID, evictedFor lease.ID) {
-	// A holder's end gives nothing back to a rate.
-	h := &leavingHolder{d, slices.DeleteFunc(b.gaugesOf(d, worker), gauge.isRate), evictedFor}
+	h := &leavingHolder{d, slices.DeleteFunc(b.gaugesOf(d, worker), gauge.outlastsHolders), evictedFor}
 	b.preemption.leaving[d.ID] = h
 	b.countLeaving(h, 1)
 }

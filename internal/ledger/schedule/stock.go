@@ -64,7 +64,7 @@ type match struct {
 
 // count counts a member in if change is 1, and out if it is -1.
 func (m *match) count(r *resource, change int) {
-	*m.counts.In(r.state()) += change
+	*CountIn(&m.counts, r.state()) += change
 	if r.isUsable() {
 		m.usable += change
 	}
@@ -78,13 +78,22 @@ func (m *match) count(r *resource, change int) {
 }
 
 // longestFree returns the member that has been free longest, or nil.
-func (m *match) longestFree() (first *resource) {
+func (m *match) longestFree() *resource {
+	return m.longestFreeExcept(func(*resource) bool { return false })
+}
+
+// longestFreeExcept is [match.longestFree] without the members that are kept.
+func (m *match) longestFreeExcept(kept func(*resource) bool) (first *resource) {
 	if m.free != nil {
-		first, _ = m.free.Min()
-		return first
+		for r := range m.free.Scan {
+			if !kept(r) {
+				return r
+			}
+		}
+		return nil
 	}
 	for _, r := range m.members {
-		if r.isFree() && (first == nil || byTimeFree(r, first)) {
+		if r.isFree() && !kept(r) && (first == nil || byTimeFree(r, first)) {
 			first = r
 		}
 	}
@@ -292,4 +301,21 @@ func (b *Board) ResourceCounts(pool lease.PoolName) *lease.ResourceCounts {
 		return nil
 	}
 	return new(p.stock.all.counts)
+}
+
+// CountIn returns the field of c that counts a state, or nil if that is not one of [lease.ResourceStates].
+func CountIn(c *lease.ResourceCounts, state lease.ResourceState) *int {
+	switch state {
+	case lease.ResourceFree:
+		return &c.Free
+	case lease.ResourceHeld:
+		return &c.Held
+	case lease.ResourceCleaning:
+		return &c.Cleaning
+	case lease.ResourceQuarantined:
+		return &c.Quarantined
+	case lease.ResourceDisabled:
+		return &c.Disabled
+	}
+	return nil
 }

@@ -59,6 +59,7 @@ func (w *world) configure(cfg config.Config) {
 func (w *world) wait(d time.Duration) {
 	w.now = w.now.Add(d)
 	w.board.AdvanceWindows(w.now)
+	w.advanceBudgets(w.board)
 	w.admissions = slices.DeleteFunc(w.admissions, func(a admission) bool { return !w.stillCounts(a) })
 }
 
@@ -72,7 +73,7 @@ func (w *world) admit(d *schedule.Demand) {
 
 // collect admits an offer.
 func (w *world) collect(id lease.ID) {
-	w.admit(w.change(id, func(d *schedule.Demand) { d.Offered = false }))
+	w.admit(w.change(id, func(d *schedule.Demand) { d.Offered, d.AdmittedAt = false, w.now }))
 }
 
 func (w *world) publish(pool lease.PoolName) { w.board.SetPool(pool, w.taken(pool), !w.frozen[pool]) }
@@ -111,6 +112,10 @@ func (w *world) hold(d *schedule.Demand, worker lease.WorkerID) {
 	} else {
 		require.Empty(w.t, worker)
 	}
+	if !d.Offered {
+		d = new(*d)
+		d.AdmittedAt = w.now
+	}
 	w.holders = append(w.holders, holder{d, worker})
 	w.board.AddHolder(d, worker)
 	if !d.Offered {
@@ -126,6 +131,7 @@ func (w *world) end(id lease.ID) {
 		h := w.holders[i]
 		w.holders = slices.Delete(w.holders, i, i+1)
 		w.board.RemoveHolder(h.Demand, h.worker)
+		w.spend(h.Demand)
 		w.publish(h.Pool)
 		return
 	}
@@ -199,6 +205,7 @@ func (w *world) steps() []func(*schedule.Board) {
 			b.AddAdmission(a.Demand, a.at)
 		}
 		b.AdvanceWindows(w.now)
+		w.advanceBudgets(b)
 	}}
 	for _, pool := range w.config.Pools {
 		steps = append(steps, func(b *schedule.Board) { b.SetPool(pool.Name, w.taken(pool.Name), !w.frozen[pool.Name]) })
@@ -207,7 +214,10 @@ func (w *world) steps() []func(*schedule.Board) {
 		steps = append(steps, func(b *schedule.Board) { b.AddWaiter(d) })
 	}
 	for _, h := range w.holders {
-		steps = append(steps, func(b *schedule.Board) { b.AddHolder(h.Demand, h.worker) })
+		steps = append(steps, func(b *schedule.Board) {
+			b.AddHolder(h.Demand, h.worker)
+			w.advanceBudgets(b)
+		})
 	}
 	for _, worker := range w.workers {
 		steps = append(steps, func(b *schedule.Board) { b.PutWorker(worker) })
@@ -236,6 +246,6 @@ func (w *world) on(board *schedule.Board) *world {
 	other := *w
 	other.board, other.frozen = board, maps.Clone(w.frozen)
 	other.waiters, other.holders, other.workers = slices.Clone(w.waiters), slices.Clone(w.holders), slices.Clone(w.workers)
-	other.admissions = slices.Clone(w.admissions)
+	other.admissions, other.ended = slices.Clone(w.admissions), slices.Clone(w.ended)
 	return &other
 }

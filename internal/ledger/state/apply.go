@@ -59,6 +59,7 @@ func (s *State) Apply(revision int64, changes []Change, now time.Time) (changedL
 	if revision <= s.revision {
 		return nil
 	}
+	s.AdvanceBudgets(now)
 	s.revision, s.changedLeases, s.changedWorkers = revision, s.changedLeases[:0], s.changedWorkers[:0]
 	pools := classifyRevision(changes)
 	configChanged := false
@@ -81,10 +82,13 @@ func (s *State) Apply(revision int64, changes []Change, now time.Time) (changedL
 		pool.needsAudit = pool.needsAudit || c.concernsDrift()
 		pools[c.Pool] = pool
 	}
+	s.countSpending(changes, pools)
 	if configChanged {
 		s.configure(now)
 	}
+	s.AdvanceBudgets(now)
 	s.CountAdmissions(changes)
+	s.updateJournals(changes, pools, now)
 	s.board.AdvanceWindows(now)
 	for name, pool := range pools {
 		if pool.changed {
@@ -115,7 +119,7 @@ func classifyRevision(changes []Change) map[lease.PoolName]poolRevision {
 // swept says whether the revision also deletes events of the pool.
 func (c *Change) isDrift(swept bool) bool {
 	switch c.Kind {
-	case keys.KindOther, keys.KindConfig, keys.KindFreeze, keys.KindPermit:
+	case keys.KindOther, keys.KindConfig, keys.KindFreeze, keys.KindPermit, keys.KindUsage, keys.KindBudgetMark:
 		// No head covers these keys. Anyone may write a freeze key, for one.
 		return false
 	case keys.KindRun:

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/leasehold-dev/leasehold/config"
-	"github.com/leasehold-dev/leasehold/freeze"
 	"github.com/leasehold-dev/leasehold/internal/ledger/record"
 	"github.com/leasehold-dev/leasehold/internal/ledger/schedule"
 	"github.com/leasehold-dev/leasehold/lease"
@@ -79,21 +78,13 @@ func (c *Ask) decide(tx *Tx) (Result, error) {
 	if err := c.checkNew(tx, pool, &r); err != nil {
 		return Result{}, err
 	}
+	if tx.state.board.LacksSpending() {
+		return Result{}, errNextCommit
+	}
 	if len(c.Request.With) > 0 {
 		return c.scheduleJoint(tx, pool, r)
 	}
 	return c.schedule(tx, pool, r)
-}
-
-// liveWithPlan returns the live lease that has some work's plan or job attempt, or nil.
-func (p *Pool) liveWithPlan(w *record.Work) *Lease {
-	for _, name := range planNames(w) {
-		id, live := p.byPlan[name]
-		if live {
-			return p.leases[id]
-		}
-	}
-	return nil
 }
 
 // checkNew refuses a new lease that its pool would not take even if it had room. It narrows the lease's residency.
@@ -173,12 +164,23 @@ func (c *Ask) scope(settings *Settings) (lease.Scope, error) {
 		return asked, refuse(lease.ErrDenied, lease.ReasonNoGrant, "this identity may not ask for that tenant or workspace")
 	}
 	if settings.Mode == config.SaaS && (asked.Tenant == "" || asked.Workspace == "") {
-		refusal := refuse(lease.ErrInvalid, lease.ReasonScopeRequired, "every request must name its tenant and its workspace")
-		refusal.Code = lease.CodeScope
-		return asked, refusal
+		return asked, scopeRequired(asked)
 	}
 	asked.Tenant, asked.Workspace = cmp.Or(asked.Tenant, lease.LocalTenant), cmp.Or(asked.Workspace, lease.LocalWorkspace)
 	return asked, nil
+}
+
+// scopeRequired refuses a request that lacks a part of its scope, and says which.
+func scopeRequired(asked lease.Scope) error {
+	lacks := "names neither"
+	if asked.Tenant != "" {
+		lacks = "names no workspace"
+	} else if asked.Workspace != "" {
+		lacks = "names no tenant"
+	}
+	refusal := refuse(lease.ErrInvalid, lease.ReasonScopeRequired, "every request must name its tenant and its workspace, and this one %s", lacks)
+	refusal.Code = lease.CodeScope
+	return refusal
 }
 
 // newLease returns the lease that the ask would create, as a waiter that has no place in the queue yet.
@@ -196,54 +198,6 @@ func (c *Ask) newLease(tx *Tx, pool *config.Pool, scope lease.Scope) record.Leas
 		r.Runner = &record.Runner{Set: c.Listener.ID}
 	}
 	return r
-}
-
-// resendOrReplay answers an ask whose plan or job attempt already has a live lease. With that lease's secret
-// and the same request it is a resend, which counts as a renewal. Any other ask is refused as a replay.
-func (c *Ask) resendOrReplay(tx *Tx, pool *PoolTx, l *Lease, scope lease.Scope) (Result, error) {
-	resend := l.HolderHash.Equal(c.Secret) && l.SameRequest(&c.Request, scope)
-	if !resend || l.State == lease.StateFailed {
-		return Result{}, replay(l.ID(), l.State)
-	}
-	if err := checkRenewable(l); err != nil {
-		return Result{}, err
-	}
-	result, err := tx.renew(pool, l, c.Caller)
-	result.Repeated = true
-	return result, err
-}
-
-// replay is the refusal of an ask whose plan or job attempt has a lease already.
-func replay(id lease.ID, state lease.State) error {
-	refusal := refuse(lease.ErrReplay, lease.ReasonReplay,
-		"this plan or job attempt already has lease %s, which is %s; to run it again, use the next attempt number", id, state)
-	refusal.Code, refusal.Lease, refusal.State = lease.CodeReplay, id, state
-	return refusal
-}
-
-// replayOfEnded is [replay] for a lease that has ended, given its replay record. A record that does not parse
-// still refuses the ask.
-func replayOfEnded(stored []byte) error {
-	used, err := record.Decode[record.Replay](stored)
-	if err != nil {
-		used = &record.Replay{}
-	}
-	return replay(used.Lease, lease.StateEnded)
-}
-
-// CheckAdmits refuses whatever would start something in a pool that is frozen.
-func (tx *Tx) CheckAdmits(pool *PoolTx) error {
-	if pool.admits() {
-		return nil
-	}
-	if err := tx.state.settings.Err; err != nil {
-		return err
-	}
-	if tx.state.withheld && !pool.Frozen() {
-		return refuse(lease.ErrUnavailable, lease.ReasonStoreRefused, "this replica admits nothing until etcd takes a freeze that it owes")
-	}
-	return refuse(lease.ErrFrozen, lease.ReasonPoolFrozen, "pool %s is frozen (%s) until an operator reconciles and unfreezes it",
-		pool.name, cmp.Or(pool.status.Reason(), tx.state.all.status.Reason(), freeze.LedgerDrift))
 }
 
 // waitsOutFreeze reports whether the pool is frozen, and has the ask wait for the unfreeze instead of refusing it.
@@ -299,7 +253,7 @@ func (c *Ask) schedule(tx *Tx, pool *PoolTx, r record.Lease) (Result, error) {
 		tx.EmitLease(pool, id, &l.Lease, lease.Event{Kind: lease.EventQueued, By: r.Holder, Reason: verdict.Reason})
 		return tx.answer(l, c.Caller), nil
 	default:
-		return Result{}, c.noRoom(tx, &demand, verdict)
+		return Result{}, c.noRoom(tx, &demand, &demand, verdict)
 	}
 }
 

@@ -45,7 +45,8 @@ func (s *State) membersFor(command Command) []lease.Member {
 	case *Ask:
 		return c.Request.With
 	case interface{ Lease() lease.ID }:
-		if l := s.Lease(c.Lease()); l != nil {
+		l := s.Lease(c.Lease())
+		if l != nil {
 			return l.With
 		}
 	}

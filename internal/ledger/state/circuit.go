@@ -78,11 +78,12 @@ func (tx *Tx) countOutcome(pool *PoolTx, l *Lease, how Ending) {
 	}
 	bothClosed := w.Circuit == lease.CircuitClosed && own.Circuit == lease.CircuitClosed
 	counts := speaksOfWorker(l, how) && (trial || bothClosed)
+	clearsFailures := how.Outcome == lease.Success && (w.Failures > 0 || own.Failures > 0)
 	switch {
 	case !counts:
 	case how.Outcome == lease.Failure:
 		tx.countFailure(pool, l, &w, how.By)
-	case trial, how.Outcome == lease.Success && (w.Failures > 0 || own.Failures > 0):
+	case trial, clearsFailures:
 		tx.countSuccess(pool, l, &w, how.By)
 	}
 	if trial || w.Failures != old.Failures || len(w.TenantCircuits) != len(old.TenantCircuits) {
@@ -128,7 +129,7 @@ func failsForSeveral(w *record.Worker, limit int) bool {
 			atLimit++
 		}
 	}
-	enoughTenants := min(max(limit, 2), lease.MaxTenantCircuits)
+	enoughTenants := min(max(limit, 2), record.MaxTenantCircuits)
 	return atLimit >= 2 || failing >= enoughTenants
 }
 

@@ -117,7 +117,7 @@ func TestWithOneTenantCircuitsWorkAsInTheFirstRelease(t *testing.T) {
 
 func TestTheSharedCircuitOpensForTenantsThatEachFailOnce(t *testing.T) {
 	t.Parallel()
-	for limit, tenantsNeeded := range map[int]int{1: 2, 3: 3, 1000: lease.MaxTenantCircuits} {
+	for limit, tenantsNeeded := range map[int]int{1: 2, 3: 3, 1000: record.MaxTenantCircuits} {
 		f := newFleet(t, record.Format2, limit, "w")
 		f.run("earlier", lease.Failure)
 		f.run("content", lease.Success)
@@ -130,7 +130,7 @@ func TestTheSharedCircuitOpensForTenantsThatEachFailOnce(t *testing.T) {
 
 func TestAWorkerRemembersOnlyItsLatestTenantsCircuits(t *testing.T) {
 	t.Parallel()
-	const tenants = 10 * lease.MaxTenantCircuits
+	const tenants = 10 * record.MaxTenantCircuits
 	f := newFleet(t, record.Format2, 1, "w")
 	name := func(n int) lease.Tenant { return lease.Tenant(fmt.Sprintf("t%03d", n)) }
 	for n := range tenants {
@@ -138,8 +138,8 @@ func TestAWorkerRemembersOnlyItsLatestTenantsCircuits(t *testing.T) {
 		f.run("content", lease.Success)
 	}
 	circuits := f.worker("w", lease.Caller{}).TenantCircuits
-	require.Len(t, circuits, lease.MaxTenantCircuits)
-	require.Equal(t, lease.TenantCircuit{Tenant: name(tenants - lease.MaxTenantCircuits), Circuit: lease.CircuitOpen, Failures: 1}, circuits[0])
+	require.Len(t, circuits, record.MaxTenantCircuits)
+	require.Equal(t, lease.TenantCircuit{Tenant: name(tenants - record.MaxTenantCircuits), Circuit: lease.CircuitOpen, Failures: 1}, circuits[0])
 	f.run(name(0), lease.Success)
 
 	// The timers of forgotten circuits went with them. One that was left would stay overdue for ever.

@@ -77,7 +77,8 @@ func (c StartClean) Apply(tx *Tx) (Result, error) {
 		if !pool.resources.dirty.Contains(c.Name) || r.Failures != c.Failures {
 			return Result{}, refuse(lease.ErrWrongState, lease.ReasonWrongState, "resource %s does not wait for that try", c.Name)
 		}
-		r.Dirty, r.Cleaner = true, &record.Cleaner{ID: c.ID, Replica: tx.in.Replica, TTL: pool.config.TTL}
+		pool.markDirty(&r)
+		r.Cleaner = &record.Cleaner{ID: c.ID, Replica: tx.in.Replica, TTL: pool.config.TTL}
 		tx.putResource(pool, r)
 		tx.Emit(pool, lease.Event{Kind: lease.EventCleanStarted, Resource: c.Name})
 	}
@@ -140,7 +141,7 @@ func (tx *Tx) endClean(pool *PoolTx, r record.Resource, outcome CleanOutcome, no
 	switch outcome {
 	case CleanSucceeded:
 		event.Kind = lease.EventCleaned
-		r = record.Resource{Name: r.Name, FreeSince: tx.stamp(), Disabled: r.Disabled, Note: r.Note}
+		r = record.Resource{Name: r.Name, FreeSince: tx.nextRevision(), Disabled: r.Disabled, Note: r.Note}
 	case CleanFailed:
 		event.Kind = lease.EventCleanFailed
 		r.Failures, r.Failure = r.Failures+1, note

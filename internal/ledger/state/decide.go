@@ -83,10 +83,11 @@ type Input struct {
 	Facts map[keys.Key]store.Entry
 }
 
-// Decide proposes one commit, and leaves the state as it was, except that the rates' windows and the pools'
+// Decide proposes one commit, and leaves the state as it was, except that the rates' windows, the budgets and the pools'
 // min_run move on to the time given. Commands that do not fit stay undecided.
 func (s *State) Decide(in Input) *Proposal {
 	s.board.AdvanceWindows(in.Now)
+	s.AdvanceBudgets(in.Now)
 	s.passMinRuns(in.Now)
 	tx := newTx(s, in)
 	defer tx.undoTo(0)
@@ -99,7 +100,8 @@ func (s *State) Decide(in Input) *Proposal {
 		return tx.finish()
 	}
 	tx.batch = s.selectBatch(in.Commands)
-	if probed := s.byName[in.Probe]; in.Probe != keys.All && probed != nil && tx.mayWrite(probed) {
+	probed := s.byName[in.Probe]
+	if in.Probe != keys.All && probed != nil && tx.mayWrite(probed) {
 		tx.touchHead(tx.Use(probed))
 	}
 
@@ -116,7 +118,10 @@ func (s *State) Decide(in Input) *Proposal {
 	tx.decidePhase(PhaseRenew)
 	tx.decidePhase(PhaseHolder)
 	if !in.Passive {
+		tx.announceCrossings()
 		tx.upkeep()
+	}
+	if !in.Passive && !s.board.LacksSpending() {
 		tx.reviewBindings()
 		tx.reclaim()
 		tx.grant()

@@ -15,8 +15,8 @@
 //
 //  1. It freezes the pools that have drifted.
 //  2. It applies the commands that freeze, sweep, renew and release, one [Phase] after another.
-//  3. It fires the timers that have run out, grants free slots to waiters, and evicts for those that may
-//     (upkeep.go, grant.go, preempt.go).
+//  3. It announces the budgets that have reached 80% or 100%, fires the timers that have run out, grants free slots
+//     to waiters, and evicts for those that may (budget.go, upkeep.go, grant.go, preempt.go).
 //  4. It applies the asks.
 //  5. It writes the head and the events of each pool that has changed (head.go).
 //

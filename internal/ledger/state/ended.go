@@ -1,18 +1,28 @@
 package state
 
 import (
+	"context"
+
 	"github.com/leasehold-dev/leasehold/internal/ledger/keys"
 	"github.com/leasehold-dev/leasehold/internal/ledger/record"
 	"github.com/leasehold-dev/leasehold/internal/ledger/store"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
-// An ended lease is stored under its id, or, if it is of format 2 and had a slot, under its job attempt. Any of
+// An ended lease of format 1 is stored under its id, and one of format 2 under the name of its job attempt. Any of
 // its events names that attempt. The id says which commit has its first event, and when that commit is swept
 // before the lease's ending is, the sweep carries an event over into a key of its own.
 
 // ReadKeys returns one entry for each key, all as of the same moment.
 type ReadKeys func(wanted ...keys.Key) ([]store.Entry, error)
+
+// ReadWith returns the [ReadKeys] that calls an engine's Get.
+func ReadWith(ctx context.Context, get func(context.Context, ...keys.Key) (store.Reply, error)) ReadKeys {
+	return func(wanted ...keys.Key) ([]store.Entry, error) {
+		reply, err := get(ctx, wanted...)
+		return reply.Entries, err
+	}
+}
 
 // FindEnded returns an ended lease and the revision at which it ended, or [NoLease]. It reads twice at most.
 func FindEnded(id lease.ID, read ReadKeys) (*record.Lease, int64, error) {
@@ -22,24 +32,27 @@ func FindEnded(id lease.ID, read ReadKeys) (*record.Lease, int64, error) {
 	}
 	wanted := []keys.Key{keys.Ended(pool, id)}
 	if record.FormatOf(id) == record.Format2 {
-		wanted = append(wanted, keys.Events(pool, record.FirstCommit(id)), keys.Carried(pool, id))
+		commits, err := read(keys.Events(pool, record.FirstCommit(id)), keys.Carried(pool, id))
+		if err != nil {
+			return nil, 0, err
+		}
+		e := eventAbout(id, commits)
+		if e == nil {
+			return nil, 0, NoLease(id)
+		}
+		wanted = []keys.Key{keys.Attempt(pool, e.Scope, e.Job, e.Attempt), keys.Withdrawn(pool, e.Scope, e.Job, e.Attempt, id)}
 	}
 	entries, err := read(wanted...)
 	if err != nil {
 		return nil, 0, err
 	}
-	event := eventAbout(id, entries[1:])
-	if entries[0].Value == nil && event != nil {
-		entries, err = read(keys.Attempt(pool, event.Scope, event.Job, event.Attempt))
-		if err != nil {
-			return nil, 0, err
+	for _, entry := range entries {
+		ended := DecodeEnded(id, entry)
+		if ended != nil {
+			return ended, entry.Revision, nil
 		}
 	}
-	ended := DecodeEnded(id, entries[0])
-	if ended == nil {
-		return nil, 0, NoLease(id)
-	}
-	return ended, entries[0].Revision, nil
+	return nil, 0, NoLease(id)
 }
 
 // eventAbout returns an event about a lease from some keys that hold events, or nil.
@@ -58,23 +71,18 @@ func eventAbout(id lease.ID, entries []store.Entry) *lease.Event {
 	return nil
 }
 
-// EndedKey returns the key that holds an ended lease, given the event of its ending.
-func EndedKey(pool lease.PoolName, ending *lease.Event) keys.Key { return HistoryKeys(pool, ending)[0] }
-
 // DecodeEnded returns the ended lease in an entry, or nil if the entry does not hold that lease.
 func DecodeEnded(id lease.ID, entry store.Entry) *record.Lease {
-	if keys.Parse(entry.Key).Kind == keys.KindAttempt {
-		attempt, err := record.DecodeAttempt(entry.Key, entry.Value)
-		if err != nil || attempt.ID != id {
-			return nil
-		}
-		return new(attempt.At(entry.Revision))
-	}
-	ended, err := record.Decode[record.Lease](entry.Value)
-	if err != nil || ended.State != lease.StateEnded {
+	found, ended := record.DecodeEnded(entry.Key, entry.Value)
+	if ended == nil || found != id {
 		return nil
 	}
 	return new(ended.At(entry.Revision))
+}
+
+// putEnded stores an ended lease. It keeps the parsed form, so that this replica can count its usage without decoding it.
+func (tx *Tx) putEnded(key keys.Key, data []byte, r *record.Lease) {
+	tx.write(nil, key, data, value{ended: r})
 }
 
 // findEnded is [FindEnded] within a decision, which guards the keys that it reads.

@@ -16,7 +16,7 @@ func (s *State) explainWaiter(l *Lease, info *lease.Info, caller lease.Caller, n
 	} else {
 		verdict = s.board.Explain(&l.demand, now)
 	}
-	info.Reason, info.Message, info.Quota = verdict.Reason, messageFor(verdict, caller), verdict.Quota.For(caller)
+	info.Reason, info.Message, info.Quota = verdict.Reason, messageFor(verdict, caller), schedule.VisibleSelector(verdict.Quota, caller)
 	info.Position = s.board.Position(&l.demand)
 	info.RateWait = roundUp(s.board.RateWait(&l.demand, now), time.Millisecond)
 	if info.RateWait > 0 {
@@ -30,15 +30,18 @@ func messageFor(verdict schedule.Verdict, caller lease.Caller) string {
 	if verdict.Quota == nil || verdict.Reason == lease.ReasonPlatformQuota {
 		return verdict.Message
 	}
-	return fmt.Sprintf("%s (quota for %s)", verdict.Message, verdict.Quota.For(caller))
+	return fmt.Sprintf("%s (quota for %s)", verdict.Message, schedule.VisibleSelector(verdict.Quota, caller))
 }
 
-// noRoom is the refusal of an ask that the scheduler neither admits nor queues.
-func (c *Ask) noRoom(tx *Tx, d *schedule.Demand, verdict schedule.Verdict) error {
+// noRoom is the refusal of an ask that the scheduler neither admits nor queues. d is the part of its claim that the verdict is about.
+func (c *Ask) noRoom(tx *Tx, claim, d *schedule.Demand, verdict schedule.Verdict) error {
 	refusal := &lease.Error{Kind: lease.ErrNoCapacity, Reason: verdict.Reason, Message: messageFor(verdict, c.Caller), Decision: verdict.Decision}
 	switch {
 	case verdict.Never:
 		refusal.Kind = lease.ErrInvalid
+	case verdict.Reason == lease.ReasonBudgetSpent:
+		wait := max(tx.state.board.BudgetSpentUntil(claim).Sub(tx.in.Now), tx.state.board.RetryAfter(d, tx.in.Now))
+		refusal.RetryAfter = roundUp(wait, time.Millisecond).Std()
 	case verdict.Reason != lease.ReasonQueueFull:
 		refusal.RetryAfter = roundUp(tx.state.board.RetryAfter(d, tx.in.Now), time.Millisecond).Std()
 	}

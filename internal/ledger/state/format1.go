@@ -31,7 +31,7 @@ func (format1) ended(tx *Tx, pool *PoolTx, id lease.ID, r *record.Lease, held bo
 		// Readers take an ended lease with no time of admission for a waiter. One that a repair rebuilt may have none.
 		r.AdmittedAt = cmp.Or(r.AdmittedAt, r.AskedAt)
 	}
-	tx.Put(keys.Ended(pool.name, id), record.Encode(r))
+	tx.putEnded(keys.Ended(pool.name, id), record.Encode(r), r)
 	pool.endedFormat1 = true
 }
 
@@ -64,11 +64,11 @@ func (p *Pool) checkStorableWorker(worker *lease.Worker) error {
 
 // hasFormat1History reports whether a replay record of format 1 may exist for a lease that has ended.
 func (pool *PoolTx) hasFormat1History() bool {
-	return pool.format() == record.Format1 || pool.endedFormat1 || pool.format1Until() > 0
+	return pool.format() == record.Format1 || pool.endedFormat1 || pool.Format1Until() > 0
 }
 
-// format1Until returns the number of the latest commit in which a lease of format 1 may have ended, or 0.
-func (p *Pool) format1Until() int64 {
+// Format1Until returns the number of the latest commit in which a lease of format 1 may have ended, or 0.
+func (p *Pool) Format1Until() int64 {
 	if p.head.Format < record.Format2 {
 		return p.head.Events
 	}
@@ -85,7 +85,7 @@ func (pool *PoolTx) nextFormat1Until() int64 {
 	case pool.sweptFormat1:
 		return 0
 	default:
-		return pool.format1Until()
+		return pool.Format1Until()
 	}
 }
 

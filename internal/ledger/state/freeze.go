@@ -174,24 +174,17 @@ func (tx *Tx) freezeDriftedPools() {
 	}
 }
 
-// Record stores an event that changes no state, such as a denial.
-type Record struct {
-	PoolName lease.PoolName
-	Event    lease.Event
-}
-
-// Pool implements [Command].
-func (c *Record) Pool() lease.PoolName { return c.PoolName }
-
-// Phase implements [Command].
-func (*Record) Phase() Phase { return PhaseRenew }
-
-// Apply implements [Command].
-func (c *Record) Apply(tx *Tx) (Result, error) {
-	p := tx.state.byName[c.PoolName]
-	if p == nil {
-		return Result{}, NoPool(c.PoolName)
+// CheckAdmits refuses whatever would start something in a pool that is frozen.
+func (tx *Tx) CheckAdmits(pool *PoolTx) error {
+	if pool.admits() {
+		return nil
 	}
-	tx.Emit(tx.Use(p), c.Event)
-	return Result{}, nil
+	if err := tx.state.settings.Err; err != nil {
+		return err
+	}
+	if tx.state.withheld && !pool.Frozen() {
+		return refuse(lease.ErrUnavailable, lease.ReasonStoreRefused, "this replica admits nothing until etcd takes a freeze that it owes")
+	}
+	return refuse(lease.ErrFrozen, lease.ReasonPoolFrozen, "pool %s is frozen (%s) until an operator reconciles and unfreezes it",
+		pool.name, cmp.Or(pool.status.Reason(), tx.state.all.status.Reason(), freeze.LedgerDrift))
 }

@@ -113,7 +113,7 @@ func (tx *Tx) writableGrants() iter.Seq2[*Pool, schedule.Grant] {
 	return func(yield func(*Pool, schedule.Grant) bool) {
 		for grant := range tx.state.board.Grants(tx.wall) {
 			l := tx.state.Lease(grant.ID)
-			p := tx.state.byName[l.demand.Pool]
+			p := tx.state.poolOf(l)
 			if l.IsFirst() && !tx.mayWriteAll(tx.state.claimOf(l)) {
 				tx.leaveClaimToOtherReplica(l, grant)
 			} else if !tx.mayWrite(p) {

@@ -58,7 +58,7 @@ func (tx *Tx) eventsHeader(pool *PoolTx) record.Events {
 
 // noteRenewal lists a lease in the pool's head, which makes every replica restart its ttl.
 func (tx *Tx) noteRenewal(pool *PoolTx, id lease.ID) {
-	if tx.restartTimer(pool, timerID{leaseTTL, string(id)}) {
+	if tx.restartTimer(pool, ttlOf(id)) {
 		pool.renewals = append(pool.renewals, id)
 		tx.countHeadEntry(pool, string(id))
 	}
@@ -66,7 +66,7 @@ func (tx *Tx) noteRenewal(pool *PoolTx, id lease.ID) {
 
 // noteHeartbeat lists a worker in the pool's head, which makes every replica restart its heartbeat timer.
 func (tx *Tx) noteHeartbeat(pool *PoolTx, id lease.WorkerID) {
-	if tx.restartTimer(pool, timerID{workerHeartbeat, string(id)}) {
+	if tx.restartTimer(pool, heartbeatOf(id)) {
 		pool.heartbeats = append(pool.heartbeats, id)
 		tx.countHeadEntry(pool, string(id))
 	}

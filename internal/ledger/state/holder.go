@@ -32,29 +32,29 @@ func (c Renew) Apply(tx *Tx) (Result, error) {
 }
 
 // renew renews a lease, with its members if it has any, and returns the answer.
-func (tx *Tx) renew(b *PoolTx, l *Lease, caller lease.Caller) (Result, error) {
+func (tx *Tx) renew(pool *PoolTx, l *Lease, caller lease.Caller) (Result, error) {
 	if l.Joint() {
-		return tx.renewJoint(b, l, caller)
+		return tx.renewJoint(pool, l, caller)
 	}
-	return tx.answer(tx.renewAlone(b, l, caller), caller), nil
+	return tx.answer(tx.renewAlone(pool, l, caller), caller), nil
 }
 
 // renewAlone restarts a lease's ttl. An offered lease is admitted, or goes back to the queue if its pool is
 // frozen. A lapsed lease is held again.
-func (tx *Tx) renewAlone(b *PoolTx, l *Lease, caller lease.Caller) *Lease {
+func (tx *Tx) renewAlone(pool *PoolTx, l *Lease, caller lease.Caller) *Lease {
 	switch {
-	case l.State == lease.StateOffered && b.admits():
-		l = tx.collect(b, l, caller.Name)
-	case l.State == lease.StateOffered && b.sound(l):
-		l = tx.returnOffer(b, l)
+	case l.State == lease.StateOffered && pool.admits():
+		l = tx.collect(pool, l, caller.Name)
+	case l.State == lease.StateOffered && pool.sound(l):
+		l = tx.returnOffer(pool, l)
 	case l.State == lease.StateLapsed:
 		r := l.Lease
 		r.State = lease.StateHeld
-		l = tx.PutLease(b, l.ID(), r)
-		tx.EmitLease(b, l.ID(), &l.Lease, lease.Event{Kind: lease.EventResumed, By: caller.Name})
+		l = tx.PutLease(pool, l.ID(), r)
+		tx.EmitLease(pool, l.ID(), &l.Lease, lease.Event{Kind: lease.EventResumed, By: caller.Name})
 	}
 	if l.expires() {
-		tx.noteRenewal(b, l.ID())
+		tx.noteRenewal(pool, l.ID())
 	}
 	return l
 }
@@ -107,10 +107,10 @@ func (c Recover) Apply(tx *Tx) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	b, r := found.Pool, *found.Lease
+	pool, r := found.Pool, *found.Lease
 	recoveredWithThisSecret := r.Recovered && r.HolderHash.Equal(c.Secret)
 	if recoveredWithThisSecret && r.State != lease.StateFailed {
-		result, err := tx.renew(b, found.Live, c.Caller)
+		result, err := tx.renew(pool, found.Live, c.Caller)
 		result.Repeated = true
 		return result, err
 	}
@@ -122,9 +122,9 @@ func (c Recover) Apply(tx *Tx) (Result, error) {
 	}
 	r.State, r.Holder, r.HolderHash, r.Recovered = lease.StateHeld, cmp.Or(c.Caller.Name, tx.in.Replica), c.Secret, true
 	r.Claim = &record.Claim{Slot: r.Claim.Slot, Generation: r.Claim.Generation}
-	layoutOf(c.ID).claimed(tx, b, c.ID, &r)
-	tx.noteEffect(b, EffectClaim)
-	l := tx.PutLease(b, c.ID, r)
-	tx.EmitLease(b, c.ID, &l.Lease, lease.Event{Kind: lease.EventRecovered, By: r.Holder})
-	return tx.renew(b, l, c.Caller)
+	layoutOf(c.ID).claimed(tx, pool, c.ID, &r)
+	tx.noteEffect(pool, EffectClaim)
+	l := tx.PutLease(pool, c.ID, r)
+	tx.EmitLease(pool, c.ID, &l.Lease, lease.Event{Kind: lease.EventRecovered, By: r.Holder})
+	return tx.renew(pool, l, c.Caller)
 }

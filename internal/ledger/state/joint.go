@@ -38,8 +38,6 @@ func (s *State) membersOf(first *record.Lease) (members []*Lease) {
 	return members
 }
 
-func (s *State) poolOf(l *Lease) *Pool { return s.byName[l.demand.Pool] }
-
 // useJointly is [Tx.Use] for a step that spans pools.
 func (tx *Tx) useJointly(p *Pool) *PoolTx {
 	tx.proposal.Joint = true
@@ -116,8 +114,9 @@ func (tx *Tx) renewJoint(pool *PoolTx, l *Lease, caller lease.Caller) (Result, e
 	return tx.answer(pool.leases[l.ID()], caller), nil
 }
 
-// checkMembers refuses a first lease that has lost a member. It notes those that were given back, so that they are looked up
-// only once, and returns the lease as it then is.
+// checkMembers refuses to renew the first lease of a joint claim if one of its members is lost. A member that its holder
+// gave back is not lost. Finding that out takes a read from etcd, so it is stored with the first lease, which is returned
+// as it then is.
 func (tx *Tx) checkMembers(pool *PoolTx, first *Lease) (*Lease, error) {
 	for i, m := range first.Members {
 		if m.GivenBack {
@@ -165,8 +164,7 @@ func checkMember(first, member *Lease) error {
 // client takes that for a loss.
 func memberLost(first *Lease, member lease.ID, state lease.State, why string) error {
 	refusal := refuse(lease.ErrEnded, lease.ReasonMemberLost, "lease %s has lost its member %s: %s", first.ID(), member, why)
-	refusal.Code, refusal.Lease, refusal.State = lease.CodeState, member, state
-	return refusal
+	return withLeaseState(refusal, member, state)
 }
 
 // offersOf returns the offers that have to go back together with a lease's, which is one of them.
@@ -237,9 +235,11 @@ func (h Holder) giveBack(tx *Tx, found Found, outcome lease.Outcome, step func()
 	}
 	for _, l := range tx.state.membersOf(found.Lease) {
 		pool := tx.Use(tx.state.poolOf(l))
+		sagaIsInCharge := l.Provisioned && (l.State == lease.StateHeld || l.sagaStillTries())
+		endsAlready := l.Cancelled || l.beingRetired()
 		switch {
-		case !pool.sound(l):
-		case l.Provisioned && !l.Cancelled && !l.beingRetired() && (l.State == lease.StateHeld || l.sagaStillTries()):
+		case !pool.sound(l): // Its slot has drifted, so only an operator may end it.
+		case sagaIsInCharge && !endsAlready:
 			tx.callOff(pool, l, h.Caller.Name)
 		case l.State == lease.StateHeld && l.Reopen == lease.ReopenRelease:
 			tx.End(pool, l, Ending{Kind: lease.EventReleased, Reason: lease.ReasonReleased, By: h.Caller.Name, Outcome: outcome})

@@ -39,7 +39,7 @@ func demandsOfMembers(r *record.Lease) (members []schedule.Demand) {
 // newMember checks one member of an ask as if it were an ask of its own, except that no earlier lease makes it a resend.
 func (c *Ask) newMember(tx *Tx, m lease.Member, scope lease.Scope) (newPart, error) {
 	own := *c
-	own.Request = c.Request.ForMember(m)
+	own.Request = MemberRequest(c.Request, m)
 	own.ID = lease.ID(string(m.Pool) + strings.TrimPrefix(string(c.ID), string(c.Pool())))
 	pool, err := tx.Configured(m.Pool, c.Caller)
 	if err != nil {
@@ -123,7 +123,7 @@ func (c *Ask) scheduleJoint(tx *Tx, pool *PoolTx, r record.Lease) (Result, error
 	case verdict.Decision == lease.DecisionQueued:
 		tx.queueJoint(parts, demands, verdict.Reason)
 	default:
-		return Result{}, c.noRoom(tx, cmp.Or(verdict.About, &demands[0]), namingPool(verdict, c.Caller))
+		return Result{}, c.noRoom(tx, &demands[0], cmp.Or(verdict.About, &demands[0]), namingPool(verdict, c.Caller))
 	}
 	return tx.answer(pool.leases[parts[0].id], c.Caller), nil
 }
@@ -155,4 +155,10 @@ func (tx *Tx) claimAll(waiter *Lease, grant schedule.Grant) {
 // leaveClaimToOtherReplica is [Tx.leaveToOtherReplica] for a joint claim. It closes no pool, since this replica may write some.
 func (tx *Tx) leaveClaimToOtherReplica(first *Lease, grant schedule.Grant) {
 	tx.onRollback(tx.state.board.SetAside(&first.demand, grant, !tx.unserved(&first.demand)))
+}
+
+// MemberRequest returns the request that one member of a joint claim stands for. It shares its lists and maps with r and m.
+func MemberRequest(r lease.Request, m lease.Member) lease.Request {
+	r.Pool, r.Labels, r.Resource, r.Units, r.With = m.Pool, m.Labels, m.Resource, m.Units, nil
+	return r
 }

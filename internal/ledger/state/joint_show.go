@@ -77,7 +77,8 @@ func (s *State) showMembersNotice(first *Lease, info *lease.Info, now time.Time)
 func (tx *Tx) showMembers(info *lease.Info) {
 	for i := range info.With {
 		id := info.With[i].ID
-		if ended := tx.endedMembers[id]; ended != nil {
+		ended := tx.endedMembers[id]
+		if ended != nil {
 			info.With[i] = ended.MemberInfo(id)
 		}
 	}

@@ -92,7 +92,7 @@ func (l *lab) drawMember(pool lease.PoolName) lease.Member {
 func (l *lab) ask(pools ...lease.PoolName) {
 	ask := l.scene.Ask(pools[0], fmt.Sprint("job-", l.scene.Revision()))
 	ask.Request.Tenant, ask.Request.Priority = lease.Tenant(fmt.Sprint("t", l.rand.IntN(3))), l.rand.IntN(2)
-	ask.Request = ask.Request.ForMember(l.drawMember(pools[0]))
+	ask.Request = state.MemberRequest(ask.Request, l.drawMember(pools[0]))
 	for _, pool := range pools[1:] {
 		ask.Request.With = append(ask.Request.With, l.drawMember(pool))
 	}
@@ -116,7 +116,7 @@ func (l *lab) check() {
 				}
 			}
 		}
-		for q := range s.Quotas("", "") {
+		for q := range s.Quotas("", "", time.Time{}) {
 			if q.ActiveLimit != nil && q.Active > *q.ActiveLimit {
 				l.t.Fatalf("a quota is exceeded: %+v", q)
 			}

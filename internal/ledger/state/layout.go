@@ -1,6 +1,8 @@
 package state
 
 import (
+	"cmp"
+
 	"github.com/leasehold-dev/leasehold/internal/ledger/keys"
 	"github.com/leasehold-dev/leasehold/internal/ledger/record"
 	"github.com/leasehold-dev/leasehold/lease"
@@ -85,11 +87,14 @@ func (format2) admitted(*Tx, *Lease)                          {}
 
 func (format2) ended(tx *Tx, pool *PoolTx, id lease.ID, r *record.Lease, held bool) {
 	if !held {
-		tx.Put(keys.Ended(pool.name, id), record.Encode(r))
+		tx.putEnded(keys.Withdrawn(pool.name, r.Scope, r.Job, r.Attempt, id), record.Encode(r), r)
 		return
 	}
 	used := keys.Attempts(pool.name, r.Scope, r.Plan, r.Job, r.Attempt)
-	tx.Put(used[0], record.Encode(&record.Attempt{ID: id, Lease: *r}))
+	// A lease that a repair rebuilt may have no time of admission. It is read back with that of its ask.
+	attempt := &record.Attempt{ID: id, Lease: *r}
+	attempt.AdmittedAt = cmp.Or(r.AdmittedAt, r.AskedAt)
+	tx.putEnded(used[0], record.Encode(attempt), &attempt.Lease)
 	for _, plan := range used[1:] {
 		tx.Put(plan, record.Encode(&record.Replay{Lease: id}))
 	}
@@ -98,7 +103,7 @@ func (format2) ended(tx *Tx, pool *PoolTx, id lease.ID, r *record.Lease, held bo
 func (format2) historyKeys(pool lease.PoolName, ending *lease.Event) []keys.Key {
 	carried := keys.Carried(pool, ending.Lease)
 	if !ending.Kind.EndsHold() {
-		return []keys.Key{keys.Ended(pool, ending.Lease), carried}
+		return []keys.Key{record.EndedKey(pool, ending), carried}
 	}
 	return append(keys.Attempts(pool, ending.Scope, ending.Plan, ending.Job, ending.Attempt), carried)
 }

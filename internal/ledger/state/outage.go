@@ -13,12 +13,12 @@ func (s *State) ExtendTimers(now time.Time, outage time.Duration) {
 	for _, p := range s.pools {
 		for id, l := range p.leases {
 			if l.State != lease.StateHeld || l.Reopen == lease.ReopenProof {
-				p.timers.extend(timerID{leaseTTL, string(id)}, now, outage, l.TTL.Std())
+				p.timers.extend(ttlOf(id), now, outage, l.TTL.Std())
 			}
 		}
 		if p.config != nil {
 			for id := range p.workers {
-				p.timers.extend(timerID{workerHeartbeat, string(id)}, now, outage, p.config.Workers.HeartbeatTimeout.Std())
+				p.timers.extend(heartbeatOf(id), now, outage, p.config.Workers.HeartbeatTimeout.Std())
 			}
 		}
 		p.updateFirstTimer()

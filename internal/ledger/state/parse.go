@@ -19,12 +19,13 @@ type Change struct {
 	err error
 }
 
-// value is the parsed value of a live key or a head. At most one field is set.
+// value is the parsed value of a live key, a head or an ended lease. At most one field is set.
 type value struct {
 	head   *record.Head
 	slot   *record.Slot
 	lease  *record.Lease
 	worker *record.Worker
+	ended  *record.Lease
 }
 
 // Parse prepares entries for [State.Load] or [State.Apply]. It needs no state, so it can run outside
@@ -34,7 +35,7 @@ func Parse(entries []store.Entry, own *Proposal) []Change {
 	for i, entry := range entries {
 		c := &changes[i]
 		c.Entry, c.Parsed = entry, keys.Parse(entry.Key)
-		hasParsedForm := c.Kind.Live() || c.Kind == keys.KindHead
+		hasParsedForm := c.Kind.Live() || c.Kind == keys.KindHead || c.Kind == keys.KindEnded || c.Kind == keys.KindAttempt
 		if !entry.Exists() || !hasParsedForm {
 			continue
 		}
@@ -62,6 +63,9 @@ func (c *Change) decode() (err error) {
 			return err
 		}
 		c.value.worker, err = record.Decode[record.Worker](c.Value)
+	case keys.KindEnded, keys.KindAttempt:
+		// The record of a plan is of the second kind too, and holds no lease.
+		_, c.value.ended = record.DecodeEnded(c.Key, c.Value)
 	default:
 	}
 	return err

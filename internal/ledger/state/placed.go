@@ -39,7 +39,7 @@ func (s *State) WorkerState(l *Lease) lease.WorkerState {
 	if l.Worker == "" {
 		return ""
 	}
-	p := s.byName[l.demand.Pool]
+	p := s.poolOf(l)
 	if p.config == nil || p.config.Placement != config.PlaceWorkers {
 		return ""
 	}

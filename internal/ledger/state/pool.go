@@ -9,9 +9,9 @@ import (
 	"github.com/leasehold-dev/leasehold/config"
 	"github.com/leasehold-dev/leasehold/freeze"
 	"github.com/leasehold-dev/leasehold/internal/ledger/freezekey"
-	"github.com/leasehold-dev/leasehold/internal/ledger/keys"
 	"github.com/leasehold-dev/leasehold/internal/ledger/record"
 	"github.com/leasehold-dev/leasehold/internal/ledger/schedule"
+	"github.com/leasehold-dev/leasehold/internal/ledger/usage"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -48,6 +48,7 @@ type Pool struct {
 	listing      listing
 	workerIDs    btree.Set[lease.WorkerID]
 	resources    resources
+	journal      usage.Journal
 }
 
 // Slot is a slot in memory. It is replaced, never changed.
@@ -65,61 +66,6 @@ type Slot struct {
 
 // Open reports whether the slot can be claimed.
 func (s *Slot) Open() bool { return s.Holder == nil && !s.damaged && !s.reopening && !s.closed }
-
-// Lease is a live lease in memory. It is replaced, never changed, so it may be kept.
-type Lease struct {
-	record.Lease
-	demand schedule.Demand
-	plans  []planName
-	// inSlot is set if the lease is stored in its slot's key.
-	inSlot bool
-	// standIn marks a lease that exists only in memory. It takes the place of a stored one that is missing or
-	// cannot be trusted, so that its slot stays closed and its work stays counted.
-	standIn bool
-}
-
-// ID returns the lease's id.
-func (l *Lease) ID() lease.ID { return l.demand.ID }
-
-func newLease(pool lease.PoolName, id lease.ID, r record.Lease) *Lease {
-	return &Lease{Lease: r, demand: demandOf(pool, id, &r), plans: planNames(&r.Work), inSlot: layoutOf(id).inSlot(&r)}
-}
-
-// demandOf returns a lease as the scheduler sees it.
-func demandOf(pool lease.PoolName, id lease.ID, r *record.Lease) schedule.Demand {
-	return schedule.Demand{
-		ID: id, Pool: pool, Tenant: r.Tenant, Workspace: r.Workspace, Class: r.Class, Units: r.Units, Priority: r.Priority,
-		Labels: r.Labels, Resource: r.AskedResource, Holds: r.ResourceName(),
-		Provider: r.Provider, Runtime: r.Runtime, Key: r.Key, Region: r.Region, Residency: r.Residency,
-		Arrival: r.Arrival, FairTag: r.FairTag, AskedAt: r.AskedAt,
-		Stuck: r.State == lease.StateLapsed || r.State == lease.StateFailed, Offered: r.State == lease.StateOffered,
-		Binding: (*schedule.Binding)(r.Binding), With: demandsOfMembers(r), Member: r.MemberOf != "",
-	}
-}
-
-// key returns the key that holds the lease.
-func (l *Lease) key() keys.Key {
-	if l.inSlot {
-		return keys.Slot(l.demand.Pool, l.Claim.Slot)
-	}
-	return keys.Lease(l.demand.Pool, l.ID())
-}
-
-// planName is one of [keys.Plans], in its scope.
-type planName struct {
-	tenant    lease.Tenant
-	workspace lease.Workspace
-	name      string
-}
-
-func planNames(w *record.Work) []planName {
-	plans := keys.Plans(w.Plan, w.Job, w.Attempt)
-	names := make([]planName, len(plans))
-	for i, plan := range plans {
-		names[i] = planName{w.Tenant, w.Workspace, plan}
-	}
-	return names
-}
 
 func newPool(s *State, name lease.PoolName) *Pool {
 	p := &Pool{
@@ -236,132 +182,4 @@ func (p *Pool) freeSlot() (int, lease.Generation) {
 		return n, p.slots[n].Generation
 	}
 	return len(p.slots), 0
-}
-
-// Each setter keeps the indexes and the scheduler in step, takes nil to remove, and returns what it replaced.
-
-func (p *Pool) setGate(gate freezekey.Gate) freezekey.Gate {
-	old := p.gate
-	p.gate, p.status, p.byHand = gate, gate.Status(), gate.ByHand()
-	p.updateScheduler()
-	return old
-}
-
-func (p *Pool) setSlot(n int, slot *Slot) *Slot {
-	old := p.storeSlot(n, slot)
-	p.slotChanged(n, old, slot)
-	p.updateScheduler()
-	return old
-}
-
-// storeSlot is the part of [Pool.setSlot] that concerns the slot alone.
-func (p *Pool) storeSlot(n int, slot *Slot) *Slot {
-	if slot != nil && slot.closed != p.closes(slot.Resource) {
-		slot = new(*slot)
-		slot.closed = !slot.closed
-	}
-	old := p.slots[n]
-	if old != nil && old.unknownHolder != nil {
-		p.state.board.RemoveHolder(old.unknownHolder, "")
-	}
-	if old != nil && old.Open() {
-		p.open.Delete(n)
-	}
-	if slot == nil {
-		delete(p.slots, n)
-	} else {
-		p.slots[n] = slot
-		if slot.Open() {
-			p.open.Insert(n)
-		}
-		if slot.unknownHolder != nil {
-			p.state.board.AddHolder(slot.unknownHolder, "")
-		}
-	}
-	return old
-}
-
-func (p *Pool) setLease(id lease.ID, l *Lease) *Lease {
-	old := p.leases[id]
-	if old != nil {
-		p.unindex(old)
-	}
-	if l != nil {
-		p.index(l)
-	}
-	if !p.state.deciding {
-		p.listing.update(old, -1)
-		p.listing.update(l, 1)
-	}
-	return old
-}
-
-// index adds a lease to the indexes and the scheduler.
-func (p *Pool) index(l *Lease) {
-	p.leases[l.ID()] = l
-	for _, name := range l.plans {
-		p.byPlan[name] = l.ID()
-	}
-	if l.Launch != nil && l.Launch.Run != "" {
-		p.state.runs[l.Launch.Run] = l.ID()
-	}
-	if l.Runner != nil {
-		p.state.indexRunner(l)
-	}
-	if l.State == lease.StateOffered {
-		p.offers.Insert(l.ID())
-		p.state.offering[p] = struct{}{}
-	}
-	if l.State == lease.StateQueued {
-		p.state.board.AddWaiter(&l.demand)
-	} else {
-		p.state.board.AddHolder(&l.demand, l.Worker)
-		p.giveStanding(l)
-	}
-}
-
-// unindex removes a lease from the indexes and the scheduler. It keeps a plan or run that points to
-// another lease, which a commit can have added before it removes this one.
-func (p *Pool) unindex(l *Lease) {
-	delete(p.leases, l.ID())
-	for _, name := range l.plans {
-		if p.byPlan[name] == l.ID() {
-			delete(p.byPlan, name)
-		}
-	}
-	if l.Launch != nil && p.state.runs[l.Launch.Run] == l.ID() {
-		delete(p.state.runs, l.Launch.Run)
-	}
-	if l.Runner != nil {
-		p.state.unindexRunner(l)
-	}
-	if l.State == lease.StateOffered {
-		p.offers.Delete(l.ID())
-		if p.offers.Len() == 0 {
-			delete(p.state.offering, p)
-		}
-	}
-	if l.State == lease.StateQueued {
-		p.state.board.RemoveWaiter(&l.demand)
-	} else {
-		p.state.board.ClearStanding(l.ID())
-		p.state.board.RemoveHolder(&l.demand, l.Worker)
-	}
-}
-
-func (p *Pool) setWorker(id lease.WorkerID, w *record.Worker) *record.Worker {
-	old := p.workers[id]
-	if w == nil {
-		delete(p.workers, id)
-		p.workerIDs.Delete(id)
-		p.state.board.RemoveWorker(p.name, id)
-		return old
-	}
-	p.workers[id] = w
-	p.workerIDs.Insert(id)
-	p.state.board.PutWorker(&schedule.Worker{
-		ID: id, Pool: p.name, Worker: w.Worker, QueueDepth: w.QueueDepth, Failures: w.Failures,
-		Silent: w.Silent, Draining: w.Draining, Circuit: w.Circuit, OnTrial: w.Trial != "", Barred: w.Barred(),
-	})
-	return old
 }

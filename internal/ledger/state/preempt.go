@@ -12,6 +12,9 @@ import (
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
+// MaxShownVictims is the most leases that a [lease.Eviction] names.
+const MaxShownVictims = 8
+
 // An eviction stores two things in one commit: a stop notice with each victim, which names the waiter, and a binding with
 // the waiter. The scheduler works out from those what is kept for the waiter, so every replica keeps the same, also after a
 // restart. The binding ends when the waiter is granted or leaves, or when it can no longer be met.
@@ -40,8 +43,9 @@ func (tx *Tx) reopensLater(p *Pool) bool {
 	return pool != nil && len(pool.reopened) > 0 && p.reopen() == lease.ReopenProof
 }
 
-// reviewBindings evicts more for each bound waiter for which too little room is on its way, and then unbinds those that are
-// still short. It comes before the grants, so that what it lets go of is granted in order.
+// reviewBindings looks at each bound waiter that would still not fit once its victims had gone, as when one of them has
+// lapsed. It evicts more for such a waiter, or unbinds it if there are too few to evict. It comes before the grants, so
+// that the room of a waiter that it unbinds is granted in the fair order.
 func (tx *Tx) reviewBindings() {
 	s, board := tx.state, tx.state.board
 	// While nothing is admitted anywhere, a binding costs nobody anything.
@@ -115,7 +119,8 @@ func (tx *Tx) endOfEvictions() store.Size {
 // binding goes with the first victim. If others are left out, the next decision finds it unmet, and chooses again.
 func (tx *Tx) evict(eviction schedule.Eviction, end store.Size) bool {
 	waiter := tx.state.Lease(eviction.Waiter)
-	first, rest := eviction.Victims[:min(len(eviction.Victims), 1)], eviction.Victims[min(len(eviction.Victims), 1):]
+	withBinding := min(len(eviction.Victims), 1)
+	first, rest := eviction.Victims[:withBinding], eviction.Victims[withBinding:]
 	fitted := tx.Try(func() {
 		if tx.state.board.Shared() {
 			tx.GuardAllPools() // The choice rests on what the tenants use in every pool.
@@ -135,12 +140,12 @@ func (tx *Tx) evict(eviction schedule.Eviction, end store.Size) bool {
 }
 
 func (tx *Tx) bind(waiter *Lease, eviction schedule.Eviction) {
-	pool, r := tx.Use(tx.state.byName[waiter.demand.Pool]), waiter.Lease
+	pool, r := tx.Use(tx.state.poolOf(waiter)), waiter.Lease
 	reason := tx.state.board.Explain(&waiter.demand, tx.wall).Reason
 	r.Binding = &record.Binding{Evicted: len(eviction.Victims) > 0, Worker: eviction.Worker, Resource: eviction.Resource}
 	note := "enough room is on its way"
 	if r.Binding.Evicted {
-		note = "it evicts " + enum.Abridge(eviction.Victims, lease.MaxShownVictims)
+		note = "it evicts " + enum.Abridge(eviction.Victims, MaxShownVictims)
 	}
 	l := tx.PutLease(pool, waiter.ID(), r)
 	tx.EmitLease(pool, l.ID(), &l.Lease, lease.Event{Kind: lease.EventRoomBound, Reason: reason, Note: note})
@@ -150,7 +155,7 @@ func (tx *Tx) unbind(waiter *Lease) {
 	if tx.state.board.Shared() {
 		tx.GuardAllPools()
 	}
-	pool, r := tx.Use(tx.state.byName[waiter.demand.Pool]), waiter.Lease
+	pool, r := tx.Use(tx.state.poolOf(waiter)), waiter.Lease
 	r.Binding = nil
 	l := tx.PutLease(pool, waiter.ID(), r)
 	tx.EmitLease(pool, l.ID(), &l.Lease, lease.Event{Kind: lease.EventRoomUnbound, Reason: tx.state.board.Explain(&l.demand, tx.wall).Reason})
@@ -190,10 +195,10 @@ func (s *State) explainEviction(l *Lease, info *lease.Info, caller lease.Caller,
 	var grace lease.Duration
 	for _, id := range victims {
 		p, victim := s.byName[id.Pool()], s.Lease(id)
-		if caller.Reaches(p.name, victim.Scope) && len(shown.Victims) < lease.MaxShownVictims {
+		if caller.Reaches(p.name, victim.Scope) && len(shown.Victims) < MaxShownVictims {
 			shown.Victims = append(shown.Victims, id)
 		}
-		if p.name == l.demand.Pool && victim.Scope == l.Scope && len(named) < lease.MaxShownVictims {
+		if p.name == l.demand.Pool && victim.Scope == l.Scope && len(named) < MaxShownVictims {
 			named = append(named, id)
 		}
 		if victim.InGrace() {
@@ -220,4 +225,18 @@ func describeEviction(named []lease.ID, others bool, grace lease.Duration) strin
 		return fmt.Sprintf("it is evicting %s, whose grace is over", whom)
 	}
 	return fmt.Sprintf("it is evicting %s, with a grace of %s", whom, grace)
+}
+
+// reclaim makes room for the waiters within their guarantees, before the grants give borrowers any of what those need.
+// It does nothing while a pool is behind, since that pool's waiters may be due the same room.
+func (tx *Tx) reclaim() {
+	if !tx.state.board.Preempts() || tx.in.PutOffEvictions || tx.full || len(tx.behind) > 0 {
+		return
+	}
+	search, end := tx.newSearch(), tx.endOfEvictions()
+	for eviction := range tx.state.board.Reclaims(search) {
+		if !tx.evict(eviction, end) {
+			return
+		}
+	}
 }

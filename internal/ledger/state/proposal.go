@@ -70,7 +70,7 @@ type PoolProposal struct {
 // write is one write of a proposal.
 type write struct {
 	store.Write
-	// value is the parsed form of a live key or a head, which spares the mirror from parsing its own commit.
+	// value is the parsed form of a live key, a head or an ended lease, which spares the mirror from parsing its own commit.
 	value value
 	// pool is set for a live key, which the pool's checksum covers.
 	pool     *PoolTx
@@ -80,9 +80,11 @@ type write struct {
 // Idle reports whether there is nothing to send to etcd.
 func (p *Proposal) Idle() bool { return len(p.Txn.Guards) == 0 }
 
-// Assumed reports whether the proposal guards a key at the very revision that etcd returned for it.
+// Assumed reports whether the proposal guards a key at the very revision that etcd returned for it, and at no other.
 func (p *Proposal) Assumed(read store.Entry) bool {
-	return slices.Contains(p.Txn.Guards, store.Guard{Key: read.Key, Revision: read.Revision})
+	right := store.Guard{Key: read.Key, Revision: read.Revision}
+	isWrong := func(guard store.Guard) bool { return guard.Key == read.Key && guard != right }
+	return slices.Contains(p.Txn.Guards, right) && !slices.ContainsFunc(p.Txn.Guards, isWrong)
 }
 
 // written returns the proposal's write of a key, or nil. The proposal may be nil.

@@ -36,7 +36,7 @@ func failedRefusal(id lease.ID, r *record.Lease) error {
 	case r.Quarantined() && r.Provisioned:
 		return WrongState(id, r, "it is quarantined until the pool's provisioners account for its worker, or an operator clears it")
 	default:
-		return WrongState(id, r, "only an operator's reconciliation can clear it")
+		return WrongState(id, r, onlyOperators)
 	}
 }
 

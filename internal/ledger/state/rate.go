@@ -69,7 +69,9 @@ func (tx *Tx) nextRateSpans(pool *PoolTx) (spans []record.RateSpan) {
 	}
 	commit, last := pool.head.Events+1, len(spans)-1
 	own := record.RateSpan{From: commit, Through: commit, Window: lease.Duration(pool.rateWindow)}
-	// The last span began after the one before it ended, so this bounds how much younger its commits come to look.
+	// This commit joins the last span if that began only a small part of a window ago, which keeps the list short. The commits
+	// of a span all get the age of its newest, so the earlier ones then count for up to that much too long. When the last span
+	// began is not stored, but it was after the span before it ended.
 	extendsLast := last >= 1 && spans[last-1].Age < max(spans[last].Window, own.Window)/spansPerWindow
 	if extendsLast || len(spans) == record.MaxRateSpans {
 		own.From, own.Window = spans[last].From, max(spans[last].Window, own.Window)

@@ -28,19 +28,21 @@ func cycle(t *testing.T, s *sim.Scene, on *sim.Solo, jobs int) {
 	}
 }
 
-func TestARateAddsNoWriteToACycle(t *testing.T) {
-	writes := func(quotas ...config.Quota) (count int) {
-		s := sim.NewScene(t, pools(1, quotas...))
-		before := s.Revision()
-		cycle(t, s, s.Replica(), 50)
-		revisions, err := s.Since(before)
-		require.NoError(t, err)
-		for _, revision := range revisions {
-			count += len(revision.Changes)
-		}
-		return count
+// writesOfCycles counts the writes of some cycles under some quotas.
+func writesOfCycles(t *testing.T, quotas ...config.Quota) (count int) {
+	s := sim.NewScene(t, pools(1, quotas...))
+	before := s.Revision()
+	cycle(t, s, s.Replica(), 50)
+	revisions, err := s.Since(before)
+	require.NoError(t, err)
+	for _, revision := range revisions {
+		count += len(revision.Changes)
 	}
-	assert.Equal(t, writes(), writes(rateOf(100, time.Minute)))
+	return count
+}
+
+func TestARateAddsNoWriteToACycle(t *testing.T) {
+	assert.Equal(t, writesOfCycles(t), writesOfCycles(t, rateOf(100, time.Minute)))
 }
 
 func TestAReplicaThatLoadsCountsTheWindowAndLittleMore(t *testing.T) {
@@ -57,7 +59,7 @@ func TestAReplicaThatLoadsCountsTheWindowAndLittleMore(t *testing.T) {
 		require.NoError(t, loaded.Reload(t.Context()))
 		granted := func() (units int) {
 			loaded.Mirror.View(func(st *state.State) {
-				for use := range st.Quotas("", "") {
+				for use := range st.Quotas("", "", loaded.Now()) {
 					if use.Rate != nil {
 						units = use.Rate.Granted
 					}

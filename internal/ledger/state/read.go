@@ -20,12 +20,12 @@ func (s *State) visit() {
 }
 
 // Quotas returns the use of a tenant's quotas, or of one of its workspaces'. With no tenant it returns every quota's.
-func (s *State) Quotas(tenant lease.Tenant, workspace lease.Workspace) iter.Seq[lease.QuotaUse] {
-	return s.board.Quotas(tenant, workspace)
+func (s *State) Quotas(tenant lease.Tenant, workspace lease.Workspace, now time.Time) iter.Seq[lease.QuotaUse] {
+	return s.board.Quotas(tenant, workspace, now)
 }
 
 // QuotaTotals returns the use of the quotas, summed up over tenants, workspaces and keys.
-func (s *State) QuotaTotals() iter.Seq[*schedule.Total] { return s.board.Totals() }
+func (s *State) QuotaTotals(now time.Time) iter.Seq[*schedule.Total] { return s.board.Totals(now) }
 
 // Tier returns the place of a class in the order of classes, from 0.
 func (s *State) Tier(class lease.Class) int { return s.board.Tier(class) }
@@ -92,8 +92,16 @@ func (p *Pool) UnitsOn(id lease.WorkerID) int { return p.state.board.Used(p.name
 // in the queue, what is left of a grace, and where its registered worker and its members stand.
 func (s *State) Explain(l *Lease, info lease.Info, caller lease.Caller, now time.Time) lease.Info {
 	info.WorkerState = cmp.Or(info.WorkerState, s.WorkerState(l))
+	if info.AskedAt.IsZero() {
+		// A stand-in may have no time at all. It was asked for before its loss froze the pool.
+		causes := s.poolOf(l).Freeze().Causes
+		info.AskedAt = now.UTC()
+		if len(causes) > 0 {
+			info.AskedAt = cmp.Or(causes[len(causes)-1].At, info.AskedAt)
+		}
+	}
 	if l.InGrace() {
-		info.Stop.In = s.byName[l.demand.Pool].graceLeft(l, now)
+		info.Stop.In = s.poolOf(l).graceLeft(l, now)
 	}
 	if l.State == lease.StateQueued {
 		s.explainWaiter(l, &info, caller, now)

@@ -3,12 +3,15 @@ package state_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/leasehold-dev/leasehold/config"
 	"github.com/leasehold-dev/leasehold/internal/ledger/keys"
+	"github.com/leasehold-dev/leasehold/internal/ledger/record"
 	"github.com/leasehold-dev/leasehold/internal/ledger/state"
+	"github.com/leasehold-dev/leasehold/internal/ledger/view"
 	"github.com/leasehold-dev/leasehold/internal/testing/sim"
 	"github.com/leasehold-dev/leasehold/lease"
 )
@@ -38,4 +41,26 @@ func TestALongRepairLosesNoHolderWhenItsOperatorRestarts(t *testing.T) {
 		})
 	}
 	require.Greater(t, commits, 1)
+}
+
+// In format 1 a slot names its holder, and has none of its times.
+func TestALeaseThatLostItsTimesShowsNoYearOne(t *testing.T) {
+	scene := sim.NewSceneIn(t, record.Format1, config.Config{Pools: []config.Pool{sim.ReleasePool("ci", 1)}})
+	id := scene.Lease(scene.Replica(), "ci", "build", lease.StateHeld).ID
+	scene.Put(keys.Lease("ci", id), []byte("damaged"))
+	requireAskedLately := func() {
+		t.Helper()
+		replica := scene.Replica()
+		replica.Mirror.View(func(st *state.State) {
+			shown := view.Lease(st, st.Lease(id), lease.Caller{}, replica.Now())
+			require.Equal(t, lease.StateFailed, shown.State)
+			require.WithinDuration(t, replica.Now(), shown.AskedAt, time.Hour)
+		})
+	}
+	requireAskedLately()
+	scene.Do(scene.Operator(), state.Repair{PoolName: "ci"})
+	requireAskedLately()
+
+	ended := record.Lease{State: lease.StateEnded, EndedAt: time.Date(2030, time.March, 1, 0, 0, 0, 0, time.UTC)}
+	require.Equal(t, ended.EndedAt, ended.Info(id).AskedAt)
 }

@@ -1,6 +1,8 @@
 package state
 
 import (
+	"slices"
+
 	"github.com/leasehold-dev/leasehold/internal/ledger/record"
 	"github.com/leasehold-dev/leasehold/lease"
 )
@@ -56,14 +58,16 @@ type RevokeMany struct {
 	PoolName lease.PoolName
 	IDs      []lease.ID
 	// State, unless it is empty, passes over a lease that has gone on to another.
-	State  lease.State
-	Notice record.Stop
-	Caller lease.Caller
+	State lease.State
+	// AnyPool says that the revocation is not only of this pool. It then counts the leases elsewhere that a joint claim takes along.
+	AnyPool bool
+	Notice  record.Stop
+	Caller  lease.Caller
 }
 
 // Revoked is how far a [RevokeMany] has come.
 type Revoked struct {
-	// Done is how many of its ids it has dealt with, and Stopped how many of those it has stopped.
+	// Done is how many of its ids it has dealt with, and Stopped how many leases that the revocation matches it has stopped.
 	Done, Stopped int
 }
 
@@ -85,10 +89,9 @@ func (c *RevokeMany) Apply(tx *Tx) (Result, error) {
 	half := tx.halfwayTo(wholeTxn)
 	var progress Revoked
 	for _, id := range c.IDs {
-		l, live := pool.leases[id]
-		if live && c.selects(l) && pool.Stoppable(l, c.Notice) {
-			tx.Stop(pool, l, c.Notice, c.Caller.Name)
-			progress.Stopped++
+		l := pool.leases[id]
+		if c.wouldStop(tx.state, l) {
+			progress.Stopped += c.stop(tx, pool, l)
 		}
 		progress.Done++
 		if progress.Stopped > 0 && tx.reached(half) {
@@ -98,6 +101,26 @@ func (c *RevokeMany) Apply(tx *Tx) (Result, error) {
 	return Result{Revoked: &progress}, nil
 }
 
-func (c *RevokeMany) selects(l *Lease) bool {
-	return c.Caller.Reaches(c.PoolName, l.Scope) && (c.State == "" || c.State == l.State)
+// stop stops a lease, and returns how many that makes. The rest of its joint claim has to be counted here, because the commands
+// for the other pools will find it stopped already.
+func (c *RevokeMany) stop(tx *Tx, pool *PoolTx, l *Lease) int {
+	rest := slices.DeleteFunc(tx.state.claimOf(l), func(part *Lease) bool { return part.ID() == l.ID() || !c.wouldStop(tx.state, part) })
+	tx.Stop(pool, l, c.Notice, c.Caller.Name)
+	stopped := 1
+	for _, part := range rest {
+		if !c.wouldStop(tx.state, tx.state.Lease(part.ID())) {
+			stopped++
+		}
+	}
+	return stopped
+}
+
+// wouldStop reports whether the revocation matches a lease that can still be stopped. l is nil if it has ended.
+func (c *RevokeMany) wouldStop(s *State, l *Lease) bool {
+	if l == nil {
+		return false
+	}
+	p := s.poolOf(l)
+	inPool, inState := c.AnyPool || p.name == c.PoolName, c.State == "" || c.State == l.State
+	return inPool && inState && c.Caller.Reaches(p.name, l.Scope) && p.Stoppable(l, c.Notice)
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/leasehold-dev/leasehold/internal/ledger/record"
 	"github.com/leasehold-dev/leasehold/internal/ledger/state"
 	"github.com/leasehold-dev/leasehold/internal/testing/sim"
+	"github.com/leasehold-dev/leasehold/internal/util/environ"
+	"github.com/leasehold-dev/leasehold/internal/util/parse"
 	"github.com/leasehold-dev/leasehold/lease"
 	"github.com/leasehold-dev/leasehold/verify"
 )
@@ -94,7 +96,7 @@ func (s *script) ask(args *arguments, caller lease.Caller) *state.Ask {
 func takeMembers(args *arguments) (members []lease.Member) {
 	for _, entry := range strings.Fields(strings.ReplaceAll(args.take("with"), ",", " ")) {
 		pool, label, _ := strings.Cut(entry, ":")
-		labels, err := lease.ParseLabels("with", strings.Fields(label))
+		labels, err := parse.Labels("with", strings.Fields(label))
 		require.NoError(args.t, err)
 		members = append(members, lease.Member{Pool: lease.PoolName(pool), Labels: labels})
 	}
@@ -152,7 +154,7 @@ func describeAnswer(result state.Result, err error) string {
 	case result.Resource != nil:
 		text = describeResource(*result.Resource)
 	case result.Clean != nil:
-		text = fmt.Sprintf("run %v with %v", result.Clean.Command, result.Clean.Resource.Env(""))
+		text = fmt.Sprintf("run %v with %v", result.Clean.Command, environ.OfResource("", result.Clean.Resource))
 	case result.Run != nil:
 		text = join(string(result.Run.State), labelled("of", result.Run.Lease))
 	}

@@ -29,15 +29,17 @@ var kindNames = map[keys.Kind]string{
 func describeWrites(changes []store.Entry) (lines []string) {
 	byPoolAndKind := func(a, b store.Entry) int {
 		x, y := keys.Parse(a.Key), keys.Parse(b.Key)
-		return cmp.Or(cmp.Compare(x.Pool, y.Pool), cmp.Compare(x.Kind, y.Kind), cmp.Compare(a.Key, b.Key))
+		return cmp.Or(cmp.Compare(x.Pool, y.Pool), cmp.Compare(x.Kind, y.Kind), cmp.Compare(shownName(x), shownName(y)))
 	}
 	for _, entry := range slices.SortedFunc(slices.Values(changes), byPoolAndKind) {
 		key := keys.Parse(entry.Key)
 		pool := string(cmp.Or(key.Pool, "all"))
-		name := words(pool, kindNames[key.Kind], key.Name)
+		name := words(pool, kindNames[key.Kind], shownName(key))
 		switch {
 		case key.Kind == keys.KindOther:
 			lines = append(lines, "put "+string(entry.Key))
+		case key.Kind == keys.KindBudgetMark:
+			lines = append(lines, describeMark(entry, key.Name))
 		case key.Kind == keys.KindEvents && !entry.Exists():
 			lines = append(lines, fmt.Sprintf("delete %s events %d", pool, key.Sequence()))
 		case !entry.Exists():
@@ -55,6 +57,14 @@ func describeWrites(changes []store.Entry) (lines []string) {
 	return lines
 }
 
+// shownName leaves the job out of the name of an ended lease, which the script has already told.
+func shownName(key keys.Parsed) string {
+	if key.Kind == keys.KindEnded {
+		return string(key.Lease())
+	}
+	return key.Name
+}
+
 func describeEvents(pool string, value []byte) (lines []string) {
 	stored, err := record.Decode[record.Events](value)
 	if err != nil {
@@ -66,7 +76,7 @@ func describeEvents(pool string, value []byte) (lines []string) {
 		if e.Reason != "" && e.Reason != lease.ReasonAdmitted && string(e.Reason) != string(e.Kind) {
 			line += " (" + string(e.Reason) + ")"
 		}
-		if e.Kind == lease.EventWorkerChanged && e.Tenant != "" {
+		if (e.Kind == lease.EventWorkerChanged || e.Budget != nil) && e.Tenant != "" {
 			line += " for " + string(e.Tenant)
 		}
 		lines = append(lines, line)

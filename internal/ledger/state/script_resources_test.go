@@ -11,6 +11,7 @@ import (
 	"github.com/leasehold-dev/leasehold/internal/ledger/state"
 	"github.com/leasehold-dev/leasehold/internal/ledger/view"
 	"github.com/leasehold-dev/leasehold/internal/testing/sim"
+	"github.com/leasehold-dev/leasehold/internal/util/parse"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -32,7 +33,7 @@ func (s *script) resourceCommand(verb string, args *arguments, caller lease.Call
 // takeLabels reads labels=KEY:VALUE, or labels=(KEY:VALUE, KEY:VALUE).
 func takeLabels(args *arguments) lease.Labels {
 	entries := strings.Fields(strings.NewReplacer(":", "=", ",", " ").Replace(args.take("labels")))
-	labels, err := lease.ParseLabels("labels", entries)
+	labels, err := parse.Labels("labels", entries)
 	require.NoError(args.t, err)
 	return labels
 }

@@ -43,6 +43,7 @@ import (
 //	sweep                deletes what is older than the retention window
 //	show LEASE, pool     read a live lease or a pool
 //	resources            lists a pool's resources
+//	budgets              shows what is spent of each budget
 //	tamper KIND[=NAME]   writes the input to a key as etcdctl would, or deletes the key if there is none.
 //	                     With as-of=REVISION it puts an earlier value back.
 //	unfreeze             does all that an operator does to lift a freeze
@@ -128,6 +129,8 @@ func (s *script) run(verb string, args *arguments, input string) {
 		s.showPool(replica, s.pool(args))
 	case "resources":
 		s.showResources(replica, s.pool(args), args.caller())
+	case "budgets":
+		s.showBudgets(replica)
 	case "tamper":
 		s.tamper(args, input)
 	case "unfreeze":

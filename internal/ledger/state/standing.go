@@ -100,8 +100,9 @@ func (p *Pool) giveStanding(l *Lease) {
 	}
 }
 
-// isLeaving reports whether a held lease will end about as soon as it would if it were evicted. One that was revoked with a
-// longer grace will not, or a tenant could shield its leases by revoking them.
+// isLeaving reports whether a held lease will end about as soon as it would if it were evicted, so that evicting it would
+// gain nothing. A lease that was revoked with a longer grace than the pool gives victims is not leaving. Otherwise a
+// tenant could shield its leases from eviction by revoking them.
 func (p *Pool) isLeaving(l *Lease) bool {
 	stopsSoon := l.Stop != nil && l.Stop.Grace <= p.preemption().GraceOrDefault()
 	return stopsSoon || l.Cancelled || l.beingRetired()

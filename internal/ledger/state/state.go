@@ -26,6 +26,8 @@ type State struct {
 	// pools is sorted by name, and starts with all.
 	pools []*Pool
 	board *schedule.Board
+	// spendingFrom is the revision after which the board has been given each ending, for its budgets.
+	spendingFrom int64
 	// runs maps the latest run of each live lease to that lease.
 	runs map[lease.RunID]lease.ID
 	// runners has the live leases of each runner set that has any.
@@ -101,9 +103,13 @@ func (s *State) poolNamed(name lease.PoolName) *Pool {
 
 func comparePools(a, b *Pool) int { return cmp.Compare(a.name, b.name) }
 
-// NextDue returns the first time after now at which a timer runs out, or a rate's window moves on.
+// NextDue returns the first time after now at which a timer runs out, a rate's window moves on, or a budget changes.
 func (s *State) NextDue(now time.Time) (due time.Time, ok bool) {
 	due, ok = s.board.NextAdvance(now)
+	changes, hasBudgets := s.board.NextBudgetChange()
+	if hasBudgets && (!ok || changes.Before(due)) {
+		due, ok = changes, true
+	}
 	passes, running := s.minRuns.after(now)
 	if running && (!ok || passes.Before(due)) {
 		due, ok = passes, true

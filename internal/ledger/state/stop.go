@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/leasehold-dev/leasehold/internal/ledger/record"
+	"github.com/leasehold-dev/leasehold/internal/ledger/storable"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -19,23 +20,31 @@ import (
 // CheckStorableStop refuses a stop notice in a store of format 1, where a replica of the first release would drop it.
 func (p *Pool) CheckStorableStop() error {
 	if p.format() == record.Format1 {
-		return refuse(lease.ErrWrongState, lease.ReasonUpgradeRequired,
-			"the store has format 1, which cannot hold a stop notice; an operator has to run leasehold upgrade first")
+		return storable.CannotHold("a stop notice")
 	}
 	return nil
 }
 
-// Stoppable reports whether [Tx.Stop] may be given a live lease and a notice. A lease that has a notice already
-// takes only one with a shorter grace, or a revocation in place of a notice that waits for a CI system.
+// Stoppable reports whether [Tx.Stop] may be given a live lease and a notice.
 func (p *Pool) Stoppable(l *Lease, notice record.Stop) bool {
-	isNews := l.Stop == nil || notice.Grace < l.Stop.Grace
-	if l.Runner != nil && l.Stop != nil {
-		isRevocation, wasRevoked := notice.Reason == lease.ReasonRevoked, l.Stop.Reason == lease.ReasonRevoked
-		isNews = isRevocation && (l.AwaitsRemoval() || wasRevoked && isNews)
-	}
 	// A worker that the saga has lost sight of may turn up again, and must then find its notice.
 	mayStillWork := l.State != lease.StateFailed || l.sagaStillTries()
-	return isNews && mayStillWork && !l.beingRetired() && p.sound(l)
+	return l.takesNotice(notice) && mayStillWork && !l.beingRetired() && p.sound(l)
+}
+
+// takesNotice reports whether a notice is the lease's first, or may replace the one that it has. Only a shorter grace may.
+// A runner's notice gives way only to a revocation, which also replaces one that waits for the CI system.
+func (l *Lease) takesNotice(notice record.Stop) bool {
+	if l.Stop == nil {
+		return true
+	}
+	shortensGrace := notice.Grace < l.Stop.Grace
+	if l.Runner == nil {
+		return shortensGrace
+	}
+	isRevocation := notice.Reason == lease.ReasonRevoked
+	hurriesRevocation := l.Stop.Reason == lease.ReasonRevoked && shortensGrace
+	return isRevocation && (l.AwaitsRemoval() || hurriesRevocation)
 }
 
 // beingRetired reports whether the job of a lease that the saga runs is over, so that nothing is left to stop.
@@ -74,6 +83,13 @@ func (tx *Tx) stopAlone(pool *PoolTx, l *Lease, notice record.Stop, by lease.Act
 	return &l.Lease
 }
 
+// mayEndGrace reports whether the end of a lease's grace may be stored. No slot that has drifted may be written. But a holder
+// of format 1 has a key of its own, and can renew through such drift, so its grace has to end as long as that key is intact.
+func (p *Pool) mayEndGrace(l *Lease) bool {
+	hasIntactKey := !l.inSlot && !l.standIn && !p.drift.suspects[l.key()]
+	return p.sound(l) || hasIntactKey
+}
+
 // endGrace stores that a lease's grace is over.
 func (tx *Tx) endGrace(pool *PoolTx, l *Lease) {
 	r := l.Lease
@@ -90,13 +106,12 @@ func checkRenewable(l *Lease) error {
 		return nil
 	}
 	refusal := refuse(lease.ErrEnded, lease.ReasonLeaseEnded, "the grace of lease %s is over: %s", l.ID(), l.ShowStop().Message())
-	refusal.Code, refusal.Lease, refusal.State = lease.CodeState, l.ID(), l.State
-	return refusal
+	return withLeaseState(refusal, l.ID(), l.State)
 }
 
 // updateGraceTimer starts, brings forward or stops the timer of a lease's grace. l is nil if it has ended.
 func (p *Pool) updateGraceTimer(id lease.ID, l *Lease, now time.Time) {
-	grace := timerID{stopGrace, string(id)}
+	grace := graceOf(id)
 	if l == nil || !l.InGrace() {
 		p.timers.stop(grace)
 		return
@@ -110,13 +125,13 @@ func (p *Pool) updateGraceTimer(id lease.ID, l *Lease, now time.Time) {
 
 // GraceEndsBy reports whether a live lease's grace is over, or will be at a time on this replica's clock.
 func (s *State) GraceEndsBy(l *Lease, at time.Time) bool {
-	return l.PastGrace() || s.byName[l.demand.Pool].timers.overdue(timerID{stopGrace, string(l.ID())}, at)
+	return l.PastGrace() || s.poolOf(l).timers.overdue(graceOf(l.ID()), at)
 }
 
 // graceLeft returns how much of a running grace is left on this replica's clock.
 func (p *Pool) graceLeft(l *Lease, now time.Time) lease.Duration {
 	// Within the decision that stores a notice, the timer is still that of the notice before, if there was one.
-	end, running := p.timers.byID[timerID{stopGrace, string(l.ID())}]
+	end, running := p.timers.byID[graceOf(l.ID())]
 	if !running {
 		return l.Stop.Grace
 	}

@@ -89,26 +89,6 @@ func (h Holder) find(tx *Tx) (Found, error) {
 	return found, err
 }
 
-// Ended is the refusal of a lease that is over.
-func Ended(id lease.ID, r *record.Lease) error {
-	why := r.Reason.Message()
-	if r.Stop != nil {
-		why = r.ShowStop().Message()
-	}
-	refusal := refuse(lease.ErrEnded, lease.ReasonLeaseEnded, "lease %s has ended: %s", id, why)
-	refusal.Code, refusal.Lease, refusal.State = lease.CodeState, id, lease.StateEnded
-	return refusal
-}
-
-// WrongState is the refusal of a call that the lease does not allow as it stands.
-func WrongState(id lease.ID, r *record.Lease, why string) error {
-	refusal := refuse(lease.ErrWrongState, lease.ReasonWrongState, "lease %s is %s: %s", id, r.State, why)
-	refusal.Code, refusal.Lease, refusal.State = lease.CodeState, id, r.State
-	return refusal
-}
-
-const onlyOperators = "only an operator's reconciliation can clear it"
-
 // CheckSound refuses a lease that has ended, or whose slot has drifted.
 func (f Found) CheckSound(id lease.ID) error {
 	if f.Live == nil {

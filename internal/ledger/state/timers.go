@@ -35,6 +35,10 @@ type timerID struct {
 	name string
 }
 
+func ttlOf(id lease.ID) timerID             { return timerID{leaseTTL, string(id)} }
+func graceOf(id lease.ID) timerID           { return timerID{stopGrace, string(id)} }
+func heartbeatOf(id lease.WorkerID) timerID { return timerID{workerHeartbeat, string(id)} }
+
 // cooldownOf names the timer of a worker's circuit for a tenant, or of its [sharedCircuit].
 func cooldownOf(worker lease.WorkerID, tenant lease.Tenant) timerID {
 	return timerID{circuitCooldown, string(worker) + "/" + string(tenant)}
@@ -130,7 +134,8 @@ func (t timers) overdue(id timerID, now time.Time) bool {
 // expires reports whether a lease needs renewals. One that the pool's provisioners hold does only as part of a joint claim,
 // and until it is on its way out.
 func (l *Lease) expires() bool {
-	needsHolder := !l.Provisioned || (l.Joint() && !l.Cancelled && !l.PastGrace() && !l.beingRetired())
+	onItsWayOut := l.Cancelled || l.PastGrace() || l.beingRetired()
+	needsHolder := !l.Provisioned || (l.Joint() && !onItsWayOut)
 	return needsHolder && (l.State.Waits() || l.State == lease.StateHeld)
 }
 
@@ -141,7 +146,7 @@ func (l *Lease) awaitsStart() bool {
 
 // updateLeaseTimers starts and stops a lease's timers after it changed from old. Either may be nil.
 func (p *Pool) updateLeaseTimers(id lease.ID, old, l *Lease, now time.Time) {
-	ttl := timerID{leaseTTL, string(id)}
+	ttl := ttlOf(id)
 	if l != nil && l.expires() {
 		p.timers.start(ttl, now.Add(l.TTL.Std()))
 	} else {
@@ -167,9 +172,9 @@ func (p *Pool) restartTTL(id lease.ID, now time.Time) {
 	if !ok {
 		return
 	}
-	wasRunning := p.timers.stop(timerID{leaseTTL, string(id)})
+	wasRunning := p.timers.stop(ttlOf(id))
 	if wasRunning {
-		p.timers.start(timerID{leaseTTL, string(l.ID())}, now.Add(l.TTL.Std()))
+		p.timers.start(ttlOf(l.ID()), now.Add(l.TTL.Std()))
 		p.updateFirstTimer()
 	}
 }
@@ -179,7 +184,7 @@ func (p *Pool) updateWorkerTimers(id lease.WorkerID, old, w *record.Worker, now 
 	if p.config == nil {
 		w = nil
 	}
-	heartbeat := timerID{workerHeartbeat, string(id)}
+	heartbeat := heartbeatOf(id)
 	if w != nil && !w.Silent {
 		p.timers.start(heartbeat, now.Add(p.config.Workers.HeartbeatTimeout.Std()))
 	} else {
@@ -214,6 +219,6 @@ func openCircuits(w *record.Worker) (tenants []lease.Tenant) {
 }
 
 func (p *Pool) restartHeartbeat(id lease.WorkerID, now time.Time) {
-	p.timers.stop(timerID{workerHeartbeat, string(id)})
+	p.timers.stop(heartbeatOf(id))
 	p.updateWorkerTimers(id, p.workers[id], p.workers[id], now)
 }

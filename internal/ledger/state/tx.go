@@ -1,7 +1,6 @@
 package state
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -120,11 +119,13 @@ func (tx *Tx) Now() time.Time { return tx.wall }
 
 // Guard makes the commit depend on a key's mod revision. Only the first guard of a key counts.
 func (tx *Tx) Guard(key keys.Key, revision int64) {
-	if tx.guarded[key] {
-		return
+	if !tx.guarded[key] {
+		tx.addGuard(store.Guard{Key: key, Revision: revision})
 	}
-	guard := store.Guard{Key: key, Revision: revision}
-	tx.guarded[key] = true
+}
+
+func (tx *Tx) addGuard(guard store.Guard) {
+	tx.guarded[guard.Key] = true
 	tx.guards = append(tx.guards, guard)
 	tx.guardBytes += guard.Bytes()
 }
@@ -156,6 +157,15 @@ func (tx *Tx) Use(p *Pool) *PoolTx {
 	return pool
 }
 
+// useExisting is [Tx.Use] for a pool that has keys or is configured, or for the installation.
+func (tx *Tx) useExisting(name lease.PoolName) (*PoolTx, error) {
+	p := tx.state.byName[name]
+	if p == nil {
+		return nil, NoPool(name)
+	}
+	return tx.Use(p), nil
+}
+
 // Configured is [Tx.Use] for a pool that a caller names. It refuses one that the caller may not use, or
 // that is not in the config.
 func (tx *Tx) Configured(name lease.PoolName, caller lease.Caller) (*PoolTx, error) {
@@ -175,7 +185,16 @@ func (tx *Tx) Configured(name lease.PoolName, caller lease.Caller) (*PoolTx, err
 // Lookup returns a key that the state does not hold, such as a replay record. To save a read, it first
 // assumes that the key is missing, and guards that. If the key exists, the Txn fails and returns it, and
 // the next decision gets it in [Input.Facts].
-func (tx *Tx) Lookup(key keys.Key) store.Entry { return tx.assume(store.Entry{Key: key}) }
+func (tx *Tx) Lookup(key keys.Key) store.Entry {
+	guardedBefore := tx.guarded[key]
+	entry := tx.assume(store.Entry{Key: key})
+	guard := store.Guard{Key: key, Revision: entry.Revision}
+	// An earlier command may have guarded the key as it exists, without its value. With both guards the Txn fails, and returns that.
+	if guardedBefore && !tx.Writes(key) && !slices.Contains(tx.guards, guard) {
+		tx.addGuard(guard)
+	}
+	return entry
+}
 
 // unchanged reports whether a key that the state does not hold is still as the command's sender read it. Only one
 // revision of a key can be guarded, so where two senders have read different ones, the later command is told no. If it was
@@ -245,68 +264,25 @@ func (tx *Tx) write(pool *PoolTx, key keys.Key, data []byte, parsed value) *writ
 	return w
 }
 
-// Emit stores an event with the commit. It fills in the platform and the actor where they are empty.
-func (tx *Tx) Emit(pool *PoolTx, event lease.Event) {
-	if event.Platform == "" {
-		event.Platform = tx.state.settings.Platform
-	}
-	if event.By == "" {
-		event.By = tx.in.Replica
-	}
-	if len(tx.pools) == 1 && pool.proposal.Events == nil {
-		pool.proposal.Events = make([]lease.Event, 0, min(len(tx.in.Commands), store.MaxGuards))
-	}
-	pool.proposal.Events = append(pool.proposal.Events, event)
-	tx.touchHead(pool)
-	tx.encodeLastEvent(pool)
-}
-
-// EmitLease stores an event about a lease as it now stands.
-func (tx *Tx) EmitLease(pool *PoolTx, id lease.ID, r *record.Lease, event lease.Event) {
-	event.Lease, event.State, event.Scope = id, r.State, r.Scope
-	event.Job, event.Attempt, event.Plan, event.Worker = r.Job, r.Attempt, r.Plan, r.Worker
-	if pool.format() >= record.Format2 {
-		event.Units, event.Class, event.Provider, event.Runtime, event.Key = r.Units, r.Class, r.Provider, r.Runtime, r.Key
-		if event.State == lease.StateEnded {
-			event.Ending = r.Ending()
-		}
-		if r.Provisioned && r.Worker != "" && (event.State == lease.StateEnded || event.Kind == lease.EventRunStarted) {
-			launch := r.Launched()
-			event.Provisioner, event.StartedAt = lease.Provisioner(launch.Provisioner), launch.StartedAt
-			event.InstanceType, event.Market = launch.InstanceType, launch.Market
-		}
-	} else {
-		event.Ending = lease.Ending{}
-	}
-	if event.Reason == "" {
-		event.Reason = r.CurrentReason()
-	}
-	if event.Run == "" {
-		event.Run = r.Launched().Run
-	}
-	if r.Claim != nil {
-		event.Slot, event.Generation = &r.Claim.Slot, &r.Claim.Generation
-		event.Resource = r.ResourceName()
-	}
-	tx.Emit(pool, event)
-}
-
 // noteEffect raises the [Effect] of the current command and of its pool.
 func (tx *Tx) noteEffect(pool *PoolTx, effect Effect) {
 	tx.effect = max(tx.effect, effect)
 	pool.proposal.Effect = max(pool.proposal.Effect, effect)
 }
 
-func refuse(kind lease.Kind, reason lease.Reason, format string, args ...any) *lease.Error {
-	return &lease.Error{Kind: kind, Reason: reason, Message: fmt.Sprintf(format, args...)}
-}
+// Writes reports whether an earlier step of this decision has written a key.
+func (tx *Tx) Writes(key keys.Key) bool { return tx.proposal.writes[key] != nil }
 
-// NoPool is the refusal of a pool that is not in the config.
-func NoPool(name lease.PoolName) error {
-	return refuse(lease.ErrNotFound, lease.ReasonNotFound, "there is no pool %.128q", name)
-}
-
-// NoLease is the refusal of a lease that does not exist, or that the caller may not see.
-func NoLease(id lease.ID) error {
-	return refuse(lease.ErrNotFound, lease.ReasonNotFound, "there is no lease %.160q", id)
+// UseNamed is [Tx.Use] for a pool that may have no keys yet, which an operator needs to create one.
+func (tx *Tx) UseNamed(name lease.PoolName) *PoolTx {
+	s := tx.state
+	if s.byName[name] == nil {
+		p := s.poolNamed(name)
+		tx.onRollback(func() {
+			delete(s.byName, name)
+			delete(s.tampered, p)
+			s.pools = slices.DeleteFunc(s.pools, func(other *Pool) bool { return other == p })
+		})
+	}
+	return tx.Use(s.byName[name])
 }

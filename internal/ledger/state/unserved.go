@@ -30,5 +30,5 @@ func (tx *Tx) closeUnserved() {
 // has withdrawn the waiter although its ttl has run out.
 func (tx *Tx) unserved(waiter *schedule.Demand) bool {
 	p := tx.state.byName[waiter.Pool]
-	return !tx.mayWrite(p) && p.timers.overdue(timerID{leaseTTL, string(waiter.ID)}, tx.in.Now)
+	return !tx.mayWrite(p) && p.timers.overdue(ttlOf(waiter.ID), tx.in.Now)
 }

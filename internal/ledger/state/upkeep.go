@@ -152,7 +152,7 @@ func (tx *Tx) timerStep(p *Pool, id timerID) func() {
 		}
 	case stopGrace:
 		l, ok := p.leases[lease.ID(id.name)]
-		if ok && l.InGrace() && p.sound(l) {
+		if ok && l.InGrace() && p.mayEndGrace(l) {
 			return func() { tx.endGrace(tx.Use(p), l) }
 		}
 	case workerHeartbeat:

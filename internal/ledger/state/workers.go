@@ -6,6 +6,7 @@ import (
 
 	"github.com/leasehold-dev/leasehold/config"
 	"github.com/leasehold-dev/leasehold/internal/ledger/record"
+	"github.com/leasehold-dev/leasehold/internal/ledger/storable"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -147,8 +148,7 @@ func (c Drain) Apply(tx *Tx) (Result, error) {
 		return Result{}, err
 	}
 	if c.Draining && pool.format() == record.Format1 {
-		return Result{}, refuse(lease.ErrWrongState, lease.ReasonUpgradeRequired,
-			"the store has format 1, which cannot hold a drain; an operator has to run leasehold upgrade first")
+		return Result{}, storable.CannotHold("a drain")
 	}
 	w, reason := *old, lease.ReasonWorkerUndrained
 	w.Draining = c.Draining

@@ -38,6 +38,12 @@ func CheckWorker(worker *lease.Worker) error {
 	return refuse("worker", known.fields["worker"].firstUnknown(reflect.ValueOf(worker)), "")
 }
 
+// RefuseUsage returns the refusal to count or to show usage, of which a store of format 1 has no totals.
+func RefuseUsage() error { return CannotHold("the totals of usage") }
+
+// CannotHold returns the refusal of something that only a later format can store, such as "a drain".
+func CannotHold(what string) error { return upgradeRequired(what, "") }
+
 // unknownCombination describes a combination of a quota's keys that the first release refuses, or returns "".
 func unknownCombination(q *config.Quota) string {
 	isCap := q.Provider != "" || q.Runtime != ""
@@ -60,8 +66,12 @@ func refuse(subject, path string, code lease.Code) error {
 	if path == "" {
 		return nil
 	}
+	return upgradeRequired(subject+path, code)
+}
+
+func upgradeRequired(what string, code lease.Code) error {
 	return &lease.Error{
 		Kind: lease.ErrWrongState, Reason: lease.ReasonUpgradeRequired, Code: code,
-		Message: fmt.Sprintf("the store has format 1, which cannot hold %s%s; an operator has to run leasehold upgrade first", subject, path),
+		Message: fmt.Sprintf("the store has format 1, which cannot hold %s; an operator has to run leasehold upgrade first", what),
 	}
 }

@@ -26,19 +26,19 @@ type permit struct {
 
 // open writes a freeze key and its permit in one commit, which gives them the same revision and so opens the gate.
 // A freeze later in that commit would get that revision too, and close nothing. So its callers run in the last phase.
-func open(tx *state.Tx, b *state.PoolTx, by lease.Actor) {
-	tx.Put(keys.Freeze(b.Name()), encode(freeze.Status{}))
-	tx.Put(keys.Permit(b.Name()), encode(permit{By: by, At: tx.Now()}))
-	tx.ReadBack(keys.Freeze(b.Name()))
+func open(tx *state.Tx, pool *state.PoolTx, by lease.Actor) {
+	tx.Put(keys.Freeze(pool.Name()), encode(freeze.Status{}))
+	tx.Put(keys.Permit(pool.Name()), encode(permit{By: by, At: tx.Now()}))
+	tx.ReadBack(keys.Freeze(pool.Name()))
 }
 
 // OpenNew opens the gate of a new pool. It does nothing if any stored key shows that the pool existed before.
-func OpenNew(tx *state.Tx, b *state.PoolTx, by lease.Actor) {
-	_, headRevision := b.Head()
-	hasGateKey := b.Gate().Revision != 0 || b.Gate().PermitRevision != 0
-	wasUsed := headRevision != 0 || b.Occupied() || b.Drifted()
+func OpenNew(tx *state.Tx, pool *state.PoolTx, by lease.Actor) {
+	_, headRevision := pool.Head()
+	hasGateKey := pool.Gate().Revision != 0 || pool.Gate().PermitRevision != 0
+	wasUsed := headRevision != 0 || pool.Occupied() || pool.Drifted()
 	if !hasGateKey && !wasUsed {
-		open(tx, b, by)
+		open(tx, pool, by)
 	}
 }
 

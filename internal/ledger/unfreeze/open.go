@@ -54,24 +54,24 @@ func (*Open) Phase() state.Phase { return state.PhaseAsk }
 
 // Apply implements [state.Command].
 func (c *Open) Apply(tx *state.Tx) (state.Result, error) {
-	b, err := c.usePool(tx)
+	pool, err := c.usePool(tx)
 	if err != nil {
 		return state.Result{}, err
 	}
-	if !b.Freeze().Frozen {
-		return state.Result{Revision: b.Gate().Revision, Repeated: true}, nil
+	if !pool.Freeze().Frozen {
+		return state.Result{Revision: pool.Gate().Revision, Repeated: true}, nil
 	}
-	opened := Opened{Lifted: b.Freeze()}
+	opened := Opened{Lifted: pool.Freeze()}
 	if c.PoolName != keys.All {
-		if err := opened.checkReview(tx, b.Pool); err != nil {
+		if err := opened.checkReview(tx, pool.Pool); err != nil {
 			return state.Result{}, err
 		}
 	}
-	if b.Gate().Revision != c.Revision {
+	if pool.Gate().Revision != c.Revision {
 		return state.Result{}, &lease.Error{Kind: lease.ErrFrozen, Reason: lease.ReasonPoolFrozen, Message: "the freeze got a new cause while it was being lifted; look at that first"}
 	}
-	open(tx, b, c.By)
-	tx.Emit(b, lease.Event{Kind: lease.EventUnfrozen, By: c.By, Reason: lease.Reason(opened.Lifted.Reason()), Note: opened.note()})
+	open(tx, pool, c.By)
+	tx.Emit(pool, lease.Event{Kind: lease.EventUnfrozen, By: c.By, Reason: lease.Reason(opened.Lifted.Reason()), Note: opened.note()})
 	c.Opened = opened
 	return state.Result{}, nil
 }

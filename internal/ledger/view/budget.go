@@ -3,6 +3,7 @@ package view
 import (
 	"github.com/leasehold-dev/leasehold/freeze"
 	"github.com/leasehold-dev/leasehold/internal/ledger/record"
+	"github.com/leasehold-dev/leasehold/internal/ledger/state"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -21,7 +22,7 @@ func (b *Budget) take(size int) bool {
 }
 
 // victimsBytes is the most that the ids of a waiter's victims take, in its message and in its list of them.
-const victimsBytes = 2 * lease.MaxShownVictims * 160
+const victimsBytes = 2 * state.MaxShownVictims * 160
 
 // TakeLease reports whether the page has room for a lease, and if so counts it.
 func (b *Budget) TakeLease(id lease.ID, r *record.Lease) bool { return b.take(leaseBytes(id, r)) }
@@ -70,7 +71,11 @@ func ShortenMembers(info lease.Info) lease.Info {
 
 // TakeEvent reports whether the page has room for an event, and if so counts it.
 func (b *Budget) TakeEvent(e *lease.Event) bool {
-	return b.take(scopeBytes(e.Scope) + record.TextBytes(
+	pools := 0
+	if e.Quota != nil {
+		pools = record.TextBytes(e.Quota.Pools...)
+	}
+	return b.take(pools + scopeBytes(e.Scope) + record.TextBytes(
 		string(e.Cursor), string(e.Pool), string(e.By), e.Note, string(e.Lease), e.Job, e.Plan, string(e.Key), string(e.Resource), string(e.Worker), string(e.Run),
 		string(e.Provisioner), string(e.InstanceType), string(e.Market), e.Detail))
 }

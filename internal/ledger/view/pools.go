@@ -47,6 +47,9 @@ func Pool(s *state.State, p *state.Pool, caller lease.Caller) lease.PoolInfo {
 		Reopen: cfg.Reopen, TTL: cfg.TTL, MaxTTL: cfg.MaxTTL, Owner: cfg.Owner, Provider: cfg.Provider, Runtime: cfg.Runtime, Provisioned: cfg.Provisioned(),
 		Placed: cfg.Placement == config.PlaceWorkers, NeedsApproval: len(cfg.ApproverKeys) > 0,
 	}
+	if cfg.Preemption.Enabled() {
+		info.MinRun = cfg.Preemption.MinRun
+	}
 	stalled := p.Stalled(caller.Tenant, caller.Workspace)
 	info.Failed, info.Lapsed, info.WaitingForCapacity = stalled.Failed, stalled.Lapsed, stalled.WaitingForCapacity
 	info.Quarantined = stalled.Quarantined

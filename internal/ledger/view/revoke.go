@@ -6,9 +6,6 @@ import (
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
-// maxSearchSteps is how many leases one call of [RevokeSearch.Continue] looks at, so that it holds up no commit for long.
-const maxSearchSteps = 2000
-
 // RevokeSearch finds the leases that a bulk revocation would stop.
 type RevokeSearch struct {
 	Caller     lease.Caller

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/leasehold-dev/leasehold/internal/ledger/schedule"
 	"github.com/leasehold-dev/leasehold/internal/ledger/state"
 	"github.com/leasehold-dev/leasehold/lease"
 )
@@ -187,9 +188,9 @@ func (b *snapshotBuilder) addQuotas() {
 	if len(b.caller.Pools) > 0 && !b.caller.Scoped() {
 		return
 	}
-	for use := range b.state.Quotas(b.caller.Tenant, b.caller.Workspace) {
+	for use := range b.state.Quotas(b.caller.Tenant, b.caller.Workspace, b.now) {
 		if len(use.Pools) > 0 {
-			use.Entry = use.Entry.For(b.caller)
+			use.Entry = schedule.VisibleSelector(use.Entry, b.caller)
 			use.Pools = slices.Clone(use.Entry.Pools)
 			if len(use.Pools) == 0 {
 				continue

@@ -55,7 +55,8 @@ func (a *api) checkAccess(ctx context.Context) error {
 		return err
 	}
 	digest := lease.DigestOf([]byte(token))
-	if last := a.checked.Load(); last != nil && *last == digest {
+	last := a.checked.Load()
+	if last != nil && *last == digest {
 		return nil
 	}
 	for _, path := range []string{a.actions + "/jobs?status=queued&page=1&limit=1", "/repos/search?page=1&limit=1"} {
@@ -93,7 +94,8 @@ func explain(err error, credential string, advice func(status int) string) error
 	if strings.HasPrefix(explained.Message, "<") {
 		explained.Message = "" // The start of a web page says nothing.
 	}
-	if words := advice(refusal.Status); words != "" {
+	words := advice(refusal.Status)
+	if words != "" {
 		explained.Message = strings.TrimPrefix(explained.Message+"; "+words, "; ")
 	}
 	return &explained

@@ -34,8 +34,11 @@ func (s *search) consider(j job) {
 	}
 }
 
-// findJobsOf returns the jobs that runners which are gone took, as far as it finds them. left are the likeliest.
-// Gitea deletes a runner in the transaction that ends its job, so a search that finds nothing is not made again.
+// findJobsOf looks for the jobs of runners that are no longer registered, and returns those that it finds. It first tries
+// left, which are the jobs that have left the queue or stopped running since the last poll.
+//
+// Gitea deletes a runner in the transaction that ends its job. So if a whole search finds nothing, the runner had no job,
+// and the search is not made again.
 func (p *poller) findJobsOf(ctx context.Context, gone map[record.RunnerID]bool, left []job) (map[record.RunnerID]job, error) {
 	s := &search{api: p.api, wanted: maps.Clone(gone), found: map[record.RunnerID]job{}}
 	maps.DeleteFunc(p.searches, func(id record.RunnerID, _ int) bool { return !gone[id] })
@@ -54,7 +57,8 @@ func (p *poller) findJobsOf(ctx context.Context, gone map[record.RunnerID]bool, 
 	// One old run that Gitea cannot show must not stop the set. If Gitea is down, the next poll says so.
 	failed := s.amongRuns(ctx) != nil
 	for id := range s.wanted {
-		if p.searches[id]++; !failed {
+		p.searches[id]++
+		if !failed {
 			p.searches[id] = maxSearches
 		}
 	}

@@ -74,7 +74,8 @@ func (s *runnerSet) removeWithoutWorker(ctx context.Context, runner source.Runne
 
 // removalOf says whether the runner itself was among the deleted, and not only one whose registration got no answer.
 func removalOf(runner source.Runner, deleted []record.RunnerID) record.Removal {
-	if slices.Contains(deleted, runner.ID) || runner.ID == 0 && len(deleted) > 0 {
+	deletedByName := runner.ID == 0 && len(deleted) > 0
+	if slices.Contains(deleted, runner.ID) || deletedByName {
 		return record.Removed
 	}
 	return record.NotRegistered

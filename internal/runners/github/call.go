@@ -89,7 +89,8 @@ func exchange[Reply any](ctx context.Context, s *Source, request source.Request,
 		if err != nil && try < maxTries && mayPass(err) && sleep.For(ctx, s.pace.retry<<(try-1)) {
 			continue
 		}
-		if refusal, ok := errors.AsType[*source.StatusError](err); ok {
+		refusal, ok := errors.AsType[*source.StatusError](err)
+		if ok {
 			// A proxy's error page may quote the request.
 			_, token, _ := strings.Cut(request.Header.Get("Authorization"), " ")
 			if quotesPart(refusal.Message, token) {
@@ -108,7 +109,8 @@ func quotesPart(text, token string) bool {
 
 // isTransient reports whether a call broke off, or met an error of the server's. One that timed out has waited enough.
 func isTransient(err error) bool {
-	if refusal, ok := errors.AsType[*source.StatusError](err); ok {
+	refusal, ok := errors.AsType[*source.StatusError](err)
+	if ok {
 		return refusal.Status >= http.StatusInternalServerError
 	}
 	return !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, context.Canceled)

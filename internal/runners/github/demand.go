@@ -21,8 +21,10 @@ type statistics struct {
 // zeroed statistics are those of a set with nothing to do, but GitHub also sends them by mistake.
 func (s statistics) zeroed() bool { return s == statistics{} }
 
-// demand is how many jobs a set is believed to have. The number comes from statistics. Entries only say how low it can be.
-// It does no I/O.
+// demand is how many jobs a set is believed to have. It does no I/O.
+//
+// The number comes from GitHub's statistics, which are sometimes too low. The entries of messages, which each tell of one
+// job, give a lower bound. Statistics below that bound are believed only once they have stayed there for a while.
 type demand struct {
 	jobs int
 	// open are the jobs that entries have called assigned or started, and finished counts those that they have called
@@ -55,16 +57,17 @@ func (d *demand) read(s statistics, now time.Time) {
 	if d.doubtedSince.IsZero() {
 		d.doubtedSince = now
 	}
-	patience := doubtFor
+	believeAfter := doubtFor
 	if s.zeroed() {
-		patience = doubtZerosFor
+		believeAfter = doubtZerosFor
 	}
 	plausible := s.Assigned >= max(d.jobs-d.finished, len(d.open), s.Running)
-	if plausible || now.Sub(d.doubtedSince) >= patience {
+	if plausible || now.Sub(d.doubtedSince) >= believeAfter {
 		*d = demand{jobs: max(s.Assigned, s.Running)}
 		return
 	}
-	if least := max(len(d.open), s.Running); least > d.jobs {
+	least := max(len(d.open), s.Running)
+	if least > d.jobs {
 		d.jobs, d.finished = least, 0
 	}
 }

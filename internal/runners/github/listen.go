@@ -133,7 +133,8 @@ func (l *listening) poll(ctx context.Context) (message, error) {
 	}()
 	var mayRestart, recheck <-chan time.Time
 	for {
-		if recheck = nil; l.demand.inDoubt() {
+		recheck = nil
+		if l.demand.inDoubt() {
 			recheck = time.After(l.pace.recheck - time.Since(l.readAt))
 		}
 		var err error
@@ -144,7 +145,8 @@ func (l *listening) poll(ctx context.Context) (message, error) {
 			changed, mayRestart = nil, time.After(l.pace.poll-time.Since(began))
 		case <-mayRestart:
 			var capacity int
-			if capacity, changed = l.sink.Capacity(); capacity != advertised {
+			capacity, changed = l.sink.Capacity()
+			if capacity != advertised {
 				err = errOutdated
 			}
 		case <-recheck:

@@ -72,7 +72,8 @@ func (s site) jobsIn(entries []entry) map[source.RunnerName]lease.RunnerJob {
 	jobs := map[source.RunnerName]lease.RunnerJob{}
 	for _, e := range entries {
 		startedAnew := e.Type == jobStarted && jobs[e.Runner].Result == ""
-		if e.Runner == "" || !startedAnew && e.Type != jobCompleted {
+		isNews := startedAnew || e.Type == jobCompleted
+		if e.Runner == "" || !isNews {
 			continue
 		}
 		job := lease.RunnerJob{Name: e.Name}

@@ -65,7 +65,8 @@ func (s *Source) register(ctx context.Context, name source.RunnerName) (registra
 		if err != nil {
 			return registration{}, err
 		}
-		if id = found.ID; id == 0 {
+		id = found.ID
+		if id == 0 {
 			return registration{}, source.ErrNotSetUp
 		}
 	}

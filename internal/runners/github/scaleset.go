@@ -93,7 +93,8 @@ func (s *Source) findScaleSet(ctx context.Context) (scaleSet, error) {
 		return scaleSet{}, err
 	}
 	var found scaleSet
-	if i := slices.IndexFunc(sets, func(set scaleSet) bool { return strings.EqualFold(set.Name, name) }); i >= 0 {
+	i := slices.IndexFunc(sets, func(set scaleSet) bool { return strings.EqualFold(set.Name, name) })
+	if i >= 0 {
 		found = sets[i]
 	}
 	found.Group = group

@@ -177,7 +177,8 @@ func appToken(clientID, keyText string, now time.Time) (string, error) {
 }
 
 func parseKey(text string) (*rsa.PrivateKey, error) {
-	if block, _ := pem.Decode([]byte(text)); block != nil {
+	block, _ := pem.Decode([]byte(text))
+	if block != nil {
 		if key, err := x509.ParsePKCS1PrivateKey(block.Bytes); err == nil {
 			return key, nil
 		}

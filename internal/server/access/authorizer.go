@@ -10,6 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/leasehold-dev/leasehold/config"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -55,6 +56,9 @@ func (a *Authorizer) Authorize(request *http.Request, route Route) (Permission, 
 	}
 	return permission, permission.principal.countRequest()
 }
+
+// Grants returns all that the request's identity has. It must not be called on an open route.
+func (p *Permission) Grants() []config.Grant { return slices.Clone(p.principal.Grants) }
 
 // check fills in the permission from the config as it is now.
 func (p *Permission) check() (err error) {

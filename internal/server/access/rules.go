@@ -26,8 +26,10 @@ type Route string
 // Rule says who may use a route.
 type Rule struct {
 	// Open routes need no identity, so they must show nothing of the ledger.
-	Open  bool
-	Grant config.Grant
+	Open bool
+	// AnyIdentity routes need an identity and no grant, so they must show nothing but that identity.
+	AnyIdentity bool
+	Grant       config.Grant
 	// OrRecovered also accepts the recover grant, for the leases that the identity recovered.
 	OrRecovered bool
 	// OrOwnWorker also accepts an identity that lists its workers, for those.
@@ -81,8 +83,11 @@ var rules = map[Route]Rule{
 	"GET /v1/pools/{pool}": {Grant: config.GrantRead},
 	"GET /v1/snapshot":     {Grant: config.GrantRead},
 	"GET /v1/events":       {Grant: config.GrantRead},
+	"GET /v1/usage":        {Grant: config.GrantRead},
 	"GET /v1/contract":     {Grant: config.GrantRead},
 	"GET /metrics":         {Grant: config.GrantRead, Unscoped: true},
+
+	"GET /v1/identity": {AnyIdentity: true},
 
 	"GET /openapi.json":     {Open: true},
 	"GET /schemas/{name}":   {Open: true},
@@ -102,6 +107,7 @@ func RuleOf(route Route) (Rule, bool) {
 func (r Rule) authorize(identity *config.Identity) (lease.Caller, error) {
 	caller := lease.Caller{Name: identity.Name, Tenant: identity.Tenant, Workspace: identity.Workspace, Pools: identity.Pools}
 	switch {
+	case r.AnyIdentity:
 	case slices.Contains(identity.Grants, r.Grant):
 	case r.OrRecovered && slices.Contains(identity.Grants, config.GrantRecover):
 		caller.OnlyRecovered = true

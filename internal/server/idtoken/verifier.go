@@ -149,7 +149,8 @@ func explainMismatch(ctx context.Context, signers []*signer, token *parsedToken)
 	return refusal
 }
 
-// mostTelling chooses between the refusals of two signers. That the signature is not one signer's says the least.
+// mostTelling chooses between the refusals of two signers. It prefers any other to a wrong signature, which every signer
+// but the token's own reports.
 func mostTelling(earlier, later error) error {
 	if earlier == nil || errors.Is(earlier, errSignature) {
 		return later

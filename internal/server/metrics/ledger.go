@@ -12,6 +12,7 @@ import (
 	"github.com/leasehold-dev/leasehold/internal/ledger/commit"
 	"github.com/leasehold-dev/leasehold/internal/ledger/keys"
 	"github.com/leasehold-dev/leasehold/internal/ledger/record"
+	"github.com/leasehold-dev/leasehold/internal/ledger/schedule"
 	"github.com/leasehold-dev/leasehold/internal/ledger/state"
 	"github.com/leasehold-dev/leasehold/internal/ledger/view"
 	"github.com/leasehold-dev/leasehold/lease"
@@ -34,6 +35,8 @@ var (
 	unseenWorkers = describe("leasehold_workers_unseen", "Starting or running workers that this replica cannot observe.", "pool", "location")
 	queueDepth    = describe("leasehold_queue_depth", "Leases that wait in line.", "pool")
 	oldestWait    = describe("leasehold_queue_oldest_wait_seconds", "How long ago the oldest lease in line asked.", "pool")
+	usageLag      = describe("leasehold_usage_lag_seconds", "How long the oldest commit that this replica has watched has waited to be rolled up.", "pool")
+	uncounted     = describe("leasehold_usage_uncounted_commits", "Commits that this replica has watched, and keeps until they are rolled up.", "pool")
 )
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -63,7 +66,7 @@ type poolCollector struct{ engine Engine }
 func (poolCollector) Describe(out chan<- *prometheus.Desc) {
 	for _, gauge := range []*prometheus.Desc{
 		ready, mirrorLag, poolInfo, slots, slotsInUse, frozen, freezeCause, freezePending, leases, capacityWaits, quarantined,
-		resources, unseenWorkers, queueDepth, oldestWait,
+		resources, unseenWorkers, queueDepth, oldestWait, usageLag, uncounted,
 	} {
 		out <- gauge
 	}
@@ -87,6 +90,8 @@ type poolSample struct {
 	byState       map[lease.State]int
 	unseen        map[provision.Location]int
 	oldestWait    time.Duration
+	usageLag      time.Duration
+	uncounted     int
 	freezePending bool
 }
 
@@ -110,6 +115,7 @@ func readPool(s *state.State, p *state.Pool, unseen *commit.UnobservedWorkers, n
 	for _, held := range []lease.State{lease.StateOffered, lease.StateHeld, lease.StateLapsed, lease.StateFailed} {
 		r.byState[held] = p.LeasesIn(held)
 	}
+	r.usageLag, r.uncounted = p.Journal().Lag(now), len(p.Journal().Commits())
 	oldest := p.NextLease(state.Place{}, state.Selector{}, lease.StateQueued)
 	if oldest != nil {
 		r.oldestWait = max(0, now.Sub(oldest.AskedAt))
@@ -147,11 +153,13 @@ func (r *poolSample) send(g gauges) {
 	g.set(quarantined, float64(r.Quarantined), pool)
 	g.set(queueDepth, float64(r.Queued), pool)
 	g.set(oldestWait, r.oldestWait.Seconds(), pool)
+	g.set(usageLag, r.usageLag.Seconds(), pool)
+	g.set(uncounted, float64(r.uncounted), pool)
 	g.flag(frozen, r.Frozen, pool)
 	g.flag(freezePending, r.freezePending, pool)
 	if r.Resources != nil {
 		for _, s := range lease.ResourceStates() {
-			g.set(resources, float64(*r.Resources.In(s)), pool, string(s))
+			g.set(resources, float64(*schedule.CountIn(r.Resources, s)), pool, string(s))
 		}
 	}
 	for location, count := range r.unseen {

@@ -24,6 +24,7 @@ func runPoolLifecycle(t *testing.T) *replica {
 	keys, clock := integration.NewKeys(t), clockwork.NewFakeClockAt(time.Now().Truncate(time.Second))
 	cfg := withRunnerSet(keys, 2)
 	cfg.Pools = append(cfg.Pools, config.Pool{Name: "lab", Reopen: lease.ReopenRelease, Resources: []lease.Resource{{Name: "phone"}}})
+	cfg.Quotas = append(cfg.Quotas, config.Quota{Tenant: config.Any, Budget: config.Budget{UnitHours: 100, Per: lease.PerDay}})
 	cluster := integration.Start(t, cfg, 0)
 	r := withMetrics(t, cluster.Open(t, coordinator.Options{Clock: clock, Pools: []lease.PoolName{"ci", "lab"}}))
 	r.ask(lease.Request{Pool: "ci", Job: "goes silent", TTL: lease.Duration(time.Minute)})

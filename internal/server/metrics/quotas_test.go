@@ -4,9 +4,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jonboulle/clockwork"
 	"github.com/stretchr/testify/assert"
 
 	"github.com/leasehold-dev/leasehold/config"
+	"github.com/leasehold-dev/leasehold/coordinator"
 	"github.com/leasehold-dev/leasehold/integration"
 	"github.com/leasehold-dev/leasehold/lease"
 )
@@ -35,4 +37,26 @@ func TestMetricsTellQuotasApartAndNameNoTenantOrKey(t *testing.T) {
 		`leasehold_quota_fullest_ratio{limit="rate",quota="pools [ci]"}`:          0.5,
 	})
 	assert.NotRegexp(t, "acme|bolt|branch", r.scrape())
+}
+
+func TestMetricsCountBudgetsAndNameNoTenant(t *testing.T) {
+	t.Parallel()
+	cfg := config.Config{
+		Pools:  []config.Pool{{Name: "ci", Slots: 9, Reopen: lease.ReopenRelease, TTL: lease.Duration(lease.MaxTTL)}},
+		Quotas: []config.Quota{{Tenant: config.Any, Budget: config.Budget{UnitHours: 10, Per: lease.PerDay}}},
+	}
+	clock := clockwork.NewFakeClockAt(time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC))
+	r := withMetrics(t, integration.Start(t, cfg, 0).Open(t, coordinator.Options{Clock: clock}))
+	for tenant, units := range map[lease.Tenant]int{"acme": 15, "bolt": 9, "core": 8, "dune": 1} {
+		r.ask(lease.Request{Pool: "ci", Job: "a", Tenant: tenant, Units: units})
+	}
+	clock.Advance(time.Hour)
+	samples := r.samples()
+	assert.Subset(t, samples, map[string]float64{
+		`leasehold_quota_used{limit="budget",quota="tenant *"}`:          33,
+		`leasehold_quota_fullest_ratio{limit="budget",quota="tenant *"}`: 1.5,
+		`leasehold_budgets{quota="tenant *",state="nearly_spent"}`:       2,
+		`leasehold_budgets{quota="tenant *",state="spent"}`:              1,
+	})
+	assert.NotRegexp(t, "acme|bolt|dune", r.scrape())
 }

@@ -32,23 +32,29 @@ const EventProblem = "problem"
 
 // Release is the body of a release.
 type Release struct {
-	Outcome lease.Outcome `json:"outcome,omitempty" doc:"How the work went. Repeated failures open the worker's circuit."`
+	// Outcome is how the work went. Repeated failures open the worker's circuit. By default nothing is reported.
+	Outcome lease.Outcome `json:"outcome,omitempty"`
 }
 
 // Freeze is the body of a freeze, and of the report of an unsafe failure.
 type Freeze struct {
+	// Reason says what kind of thing went wrong.
 	Reason freeze.Reason `json:"reason"`
-	Note   string        `json:"note,omitempty" doc:"Free text for operators."`
+	// Note is free text for operators, of at most [lease.MaxNoteBytes] bytes.
+	Note string `json:"note,omitempty"`
 }
 
 // Deployed names the run that was launched for a lease.
 type Deployed struct {
-	Run    lease.RunID    `json:"run"`
-	Worker lease.WorkerID `json:"worker,omitempty" doc:"The default is the run."`
+	// Run is the launcher's name for this launch. It belongs to one lease only.
+	Run lease.RunID `json:"run"`
+	// Worker is the machine that was launched. The default is the run.
+	Worker lease.WorkerID `json:"worker,omitempty"`
 }
 
 // Take says that a run has started.
 type Take struct {
+	// Run is the one that was named for the lease.
 	Run lease.RunID `json:"run"`
 }
 
@@ -57,21 +63,25 @@ const RevokeAllTimeout = lease.MaxWait
 
 // Revoked is the answer to a bulk revocation.
 type Revoked struct {
-	Revoked int `json:"revoked" doc:"How many leases this call stopped, or in a dry run would stop."`
+	// Revoked is how many leases this call stopped, or in a dry run would stop.
+	Revoked int `json:"revoked"`
 }
 
 // Pools is the list of pools.
 type Pools struct {
+	// Pools has all that the caller may see, in one page.
 	Pools []lease.PoolInfo `json:"pools"`
 }
 
 // ResourceNote is the body of a call that disables or enables a resource.
 type ResourceNote struct {
-	Note string `json:"note,omitempty" doc:"Free text for operators."`
+	// Note is free text for operators, of at most [lease.MaxNoteBytes] bytes.
+	Note string `json:"note,omitempty"`
 }
 
 // RunnerSets is the list of runner sets.
 type RunnerSets struct {
+	// Runners has the sets that the caller may see, by name, in one page.
 	Runners []lease.RunnerSetInfo `json:"runners"`
 }
 
@@ -80,6 +90,7 @@ const RunnerCheckTimeout = 20 * time.Second
 
 // RunnerChecks is the answer to a check of the runner sets.
 type RunnerChecks struct {
+	// Checks has one result for each set that the caller may see.
 	Checks []lease.RunnerCheck `json:"checks"`
 }
 

@@ -98,6 +98,7 @@ func (l *ledger) noteValidReasonsFor(q *request, c *change, part lease.Request, 
 // judge checks an answer against the model, at the moment that the replica gives it.
 func (r *replica) judge(q *request) {
 	r.stats.Answers++
+	r.stats.noteAnswer(q.Call)
 	if r.options.Trace != nil {
 		r.logf("%s answers %T%+v: revision %d, %v", r.name, q.Command, summary(q.Command), q.Result.Revision, q.Err)
 	}
@@ -106,9 +107,11 @@ func (r *replica) judge(q *request) {
 	report, fails := q.Command.(*state.Fail)
 	_, revokes := q.Command.(state.Revoke)
 	many, revokesMany := q.Command.(*state.RevokeMany)
+	cancel, cancels := q.Command.(state.Cancel)
+	_, ofSaga := q.Command.(sagaStep)
 	refusal, refused := errors.AsType[*lease.Error](q.Err)
 	switch {
-	case r.ledger.restored, isAboutResource(q.Command):
+	case r.ledger.restored, isAboutResource(q.Command), ofSaga:
 	case errors.Is(q.Err, state.ErrNotListener):
 		r.reachIf(true, StaleListenerRefused)
 	case upgrades:
@@ -135,6 +138,8 @@ func (r *replica) judge(q *request) {
 		if notStored || notReadBack {
 			r.failf("a freeze of %q was acknowledged before it was stored and read back", q.Command.Pool())
 		}
+	case cancels:
+		r.judgeCancel(cancel.ID)
 	case revokes:
 		r.judgeRevoke(q, q.Result.Lease)
 	case revokesMany:
@@ -189,10 +194,10 @@ func (r *replica) judgeRefusal(q *request, refusal *lease.Error) {
 
 // mayNotFind reports whether "not found" can be a right answer. Clients name only leases that they were told of,
 // so such a lease must have been swept. A worker's registration may have been lost, and another replica may have
-// swept first.
+// swept or rolled up first.
 func (r *replica) mayNotFind(command state.Command) bool {
 	switch c := command.(type) {
-	case state.Beat, state.Drain, *state.Sweep:
+	case state.Beat, state.Drain, state.Deregister, *state.Sweep, *state.RollUp:
 		return true
 	case state.StopRunner:
 		return r.ledger.lives[c.Runner].ended != 0 || r.ledger.slotWasEdited
@@ -224,7 +229,7 @@ func (r *replica) judgeLease(q *request, info *lease.Info) {
 		if life.ended == 0 || (needsReadback && !r.confirmed(life, life.ended)) {
 			r.failf("the end of lease %s was acknowledged before it was stored and read back", info.ID)
 		}
-	case revision <= q.revision || life.ended != 0 && life.ended < revision:
+	case revision <= q.revision && !life.isHeldBySaga() || life.ended != 0 && life.ended < revision:
 		r.failf("lease %s was answered as %s with no renewal stored", info.ID, info.State)
 	default:
 		r.judgePromise(q, life)
@@ -234,6 +239,9 @@ func (r *replica) judgeLease(q *request, info *lease.Info) {
 		}
 	}
 }
+
+// isHeldBySaga reports whether a lease needs no renewals, so that a resend of its ask stores nothing.
+func (l *life) isHeldBySaga() bool { return l.Provisioned && !l.Joint() }
 
 func (r *replica) judgeGrant(life *life, info *lease.Info, revision int64) {
 	claim := record.Claim{Slot: *info.Slot, Generation: *info.Generation, Fence: info.Fence}

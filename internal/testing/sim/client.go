@@ -100,6 +100,8 @@ func (c *client) run() {
 			gate := c.anyGate()
 			c.ledger.allowFreeze(gate, freeze.Operator)
 			_, _ = c.send(&state.Freeze{PoolName: gate, Cause: freeze.Cause{Reason: freeze.Operator, Note: fmt.Sprint("note ", c.serial())}})
+		} else if c.oneIn(30) {
+			_, _ = c.send(&state.Record{PoolName: proofPool, Event: lease.Event{Kind: lease.EventDenied, Reason: lease.ReasonNoGrant}})
 		} else if c.sweeps() && c.oneIn(4) {
 			c.renewEnded()
 		} else {

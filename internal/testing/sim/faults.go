@@ -4,7 +4,9 @@ import (
 	"time"
 
 	"github.com/leasehold-dev/leasehold/freeze"
+	"github.com/leasehold-dev/leasehold/internal/ledger/commit"
 	"github.com/leasehold-dev/leasehold/internal/ledger/keys"
+	"github.com/leasehold-dev/leasehold/internal/ledger/state"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -130,7 +132,11 @@ func (s *schedule) restore() {
 	}
 	s.stats.Faults[Restore]++
 	s.ledger.restored = true
-	s.memory.Restore(s.installed+s.Int64N(head-s.installed), pick(s.scheduler, []int64{0, 1000}))
+	bump := pick(s.scheduler, []int64{0, 1000})
+	s.memory.Restore(s.installed+s.Int64N(head-s.installed), bump)
+	if bump > 0 && s.oneIn(2) {
+		s.freezeAsRestoreDoes()
+	}
 	s.logf("fault: the store is back at revision %d", s.memory.Revision())
 	c := &client{schedule: s}
 	info, err := c.send(c.newAsk(lost))
@@ -141,6 +147,20 @@ func (s *schedule) restore() {
 	for _, pool := range s.config.Pools {
 		if !s.ledger.closed(pool.Name) {
 			s.failf("missed freeze: pool %s is open after the store went back in time", pool.Name)
+		}
+	}
+}
+
+// freezeAsRestoreDoes freezes every pool before any replica has seen the store, as the command restore does.
+func (s *schedule) freezeAsRestoreDoes() {
+	solo, err := NewSolo(s.memory, commit.Options{Replica: operatorName, Passive: true})
+	s.must("loading the restored ledger", err)
+	solo.stats = s.stats
+	_, err = solo.Do(state.FreezeEachPool{Cause: freeze.Cause{Reason: freeze.Restored}})
+	s.must("freezing the restored ledger", err)
+	for _, pool := range s.config.Pools {
+		if !s.ledger.closed(pool.Name) {
+			s.failf("missed freeze: a restore left pool %s open", pool.Name)
 		}
 	}
 }

@@ -79,6 +79,8 @@ func homeOf(l *life) keys.Key {
 	switch {
 	case l.format == record.Format2 && l.State == lease.StateEnded && l.usedUp():
 		return prefix + keys.Key(fmt.Sprintf("attempts/%s#%d/%s/%s", l.Job, l.Attempt, l.Tenant, l.Workspace))
+	case l.format == record.Format2 && l.State == lease.StateEnded:
+		return prefix + keys.Key(fmt.Sprintf("ended/jobs/%s#%d/%s/%s/%s", l.Job, l.Attempt, l.Tenant, l.Workspace, l.id))
 	case l.State == lease.StateEnded:
 		return prefix + "ended/" + keys.Key(l.id)
 	case l.format == record.Format2 && holds(l):

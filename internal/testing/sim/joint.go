@@ -77,7 +77,7 @@ func (c *client) retireMembers(info lease.Info, holder state.Holder) (err error)
 func partsOf(request lease.Request) []lease.Request {
 	parts := []lease.Request{request}
 	for _, m := range request.With {
-		parts = append(parts, request.ForMember(m))
+		parts = append(parts, state.MemberRequest(request, m))
 	}
 	return parts
 }

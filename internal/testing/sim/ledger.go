@@ -30,9 +30,11 @@ type ledger struct {
 	heads   map[lease.PoolName]record.Head
 
 	// draining is what the events say of the workers' drains.
-	draining   map[lease.WorkerID]bool
-	circuits   circuits
-	admissions []admission
+	draining map[lease.WorkerID]bool
+	// deregistered is the worker that a caller has asked to remove.
+	deregistered lease.WorkerID
+	circuits     circuits
+	admissions   []admission
 
 	// retained are the ended leases that have not been swept.
 	retained []*life
@@ -40,6 +42,8 @@ type ledger struct {
 	// of those for which a sweep was sent again, because the store was full.
 	sweptThrough   map[lease.PoolName]int64
 	sweptWhileFull map[int64]bool
+	// sweptInFormat1 is sweptThrough as it was when the store was upgraded.
+	sweptInFormat1 map[lease.PoolName]int64
 
 	commitAt map[int64]record.CommitID
 	timeAt   map[int64]time.Duration
@@ -109,6 +113,7 @@ func newLedger(s *schedule) *ledger {
 		lastClosed: map[lease.PoolName]int{}, allowedFreezes: map[allowedFreeze]bool{}, liedAbout: map[record.CommitID]bool{},
 		timeAt: map[int64]time.Duration{}, granted: map[slotID]map[lease.Generation]lease.ID{}, heads: map[lease.PoolName]record.Head{},
 		sweptThrough: map[lease.PoolName]int64{}, sweptWhileFull: map[int64]bool{}, draining: map[lease.WorkerID]bool{},
+		sweptInFormat1: map[lease.PoolName]int64{},
 	}
 }
 
@@ -205,7 +210,9 @@ type change struct {
 	// moved are the leases whose own keys it deletes.
 	moved  []lease.ID
 	events []lease.Event
-	heads  map[lease.PoolName]record.Head
+	// at is the time of its events, on the clock of the replica that decided it.
+	at    time.Time
+	heads map[lease.PoolName]record.Head
 	// format is set if it writes the config's version.
 	format record.Format
 	// sweptPools are those in which it deletes history.
@@ -249,6 +256,7 @@ func (l *ledger) observe(revision store.Revision) {
 		l.checkNoDriftToFirstRelease(revision)
 		l.apply(c)
 		l.checkDrains(c)
+		l.checkUsage(revision)
 	}
 	for _, gate := range s.gates() {
 		if c.revision > s.installed && s.installed != 0 && (l.closed(gate) || l.closedAt(gate, c.revision-1)) {
@@ -291,7 +299,7 @@ func (l *ledger) parse(c *change, entry store.Entry) {
 			c.leases = append(c.leases, storedLease{slot.Holder.Lease, slot.Holder.ID, entry.Key})
 		}
 	case key.Kind == keys.KindLease, key.Kind == keys.KindEnded:
-		next := storedLease{id: lease.ID(key.Name), key: entry.Key}
+		next := storedLease{id: key.Lease(), key: entry.Key}
 		decode(&next.Lease)
 		c.leases = append(c.leases, next)
 	case key.Kind == keys.KindAttempt:
@@ -305,6 +313,7 @@ func (l *ledger) parse(c *change, entry store.Entry) {
 	case key.Kind == keys.KindEvents:
 		var events record.Events
 		decode(&events)
+		c.at = events.At
 		for _, event := range events.Events {
 			event.Pool = key.Pool
 			c.events = append(c.events, event)

@@ -18,13 +18,15 @@ type Stats struct {
 	Refusals                    map[lease.Reason]int
 	Swept                       map[keys.Kind]int
 	Reached                     map[Milestone]int
+	// Commands counts those that succeeded.
+	Commands map[CommandName]int
 }
 
 // NewStats returns empty counts.
 func NewStats() *Stats {
 	return &Stats{
 		Faults: map[Fault]int{}, Outcomes: map[commit.Outcome]int{}, Events: map[lease.EventKind]int{},
-		Refusals: map[lease.Reason]int{}, Swept: map[keys.Kind]int{}, Reached: map[Milestone]int{},
+		Refusals: map[lease.Reason]int{}, Swept: map[keys.Kind]int{}, Reached: map[Milestone]int{}, Commands: map[CommandName]int{},
 	}
 }
 
@@ -36,6 +38,7 @@ func (s *Stats) add(other *Stats) {
 	addCounts(s.Refusals, other.Refusals)
 	addCounts(s.Swept, other.Swept)
 	addCounts(s.Reached, other.Reached)
+	addCounts(s.Commands, other.Commands)
 }
 
 func addCounts[K comparable](to, from map[K]int) {

@@ -50,7 +50,16 @@ const (
 	RunnerScaledDown     Milestone = "runner stopped by its listener"
 	RunnerForgotten      Milestone = "runner taken off the roster"
 
+	LaunchedWorkerRetired Milestone = "lease retired by the saga after its job"
+	CancelledBeforeLaunch Milestone = "lease retired by the saga with no launch"
+
 	GrantInLaterWindow Milestone = "grant that a rate allowed only once its window had moved on"
+
+	RolledUp            Milestone = "roll-up that leaves totals"
+	UsageReadAfterSweep Milestone = "usage read after its history was swept"
+
+	GrantAfterBudgetTurned  Milestone = "grant under a budget that was spent the day before"
+	BudgetAddedWithinPeriod Milestone = "budget added after leases had been held"
 
 	EvictionForPriority  Milestone = "eviction for a waiter of higher priority"
 	EvictionForGuarantee Milestone = "eviction for another tenant's guarantee"
@@ -80,8 +89,10 @@ func Milestones() []Milestone {
 		RenewedInGrace, RefusedAfterGrace, GraceShortened, StopInFrozenPool, StopAcrossUpgrade, StoppedHolderExpired, StoppedLeaseRecovered,
 		JointWaiterGranted, JointOffersReturned, JointMemberLost, JointClaimEvicted,
 		GrantOfCleanedResource, CleanerDropped, ResourceQuarantined,
-		StaleListenerRefused, RunnerScaledDown, RunnerForgotten,
+		RolledUp, UsageReadAfterSweep,
+		StaleListenerRefused, RunnerScaledDown, RunnerForgotten, LaunchedWorkerRetired, CancelledBeforeLaunch,
 		EvictionForPriority, EvictionForGuarantee, EvictionAcrossPools, BoundWaiterGranted, BoundWaiterLeft,
+		GrantAfterBudgetTurned, BudgetAddedWithinPeriod,
 		GrantInLaterWindow, GrantBesideOpenCircuit, SharedCircuitOpened, RegisteredWhileDraining,
 	}
 }

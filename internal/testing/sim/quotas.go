@@ -56,7 +56,7 @@ func (s *schedule) drawQuotas() (quotas []config.Quota) {
 	if s.hasRate() {
 		quotas = append(quotas, tenantRate)
 	}
-	return s.drawGuarantees(quotas)
+	return s.drawBudget(s.drawGuarantees(quotas))
 }
 
 // drawSelectors fills in what the quotas select by.

@@ -50,13 +50,19 @@ type replica struct {
 func (s *schedule) boot(via *line) *replica {
 	r := &replica{
 		schedule: s, name: lease.Actor(fmt.Sprint("r", s.serial())), line: via,
-		offset: s.between(-10*time.Minute, 10*time.Minute), readBack: map[int64]bool{}, watched: map[int64]bool{}, stale: true,
+		offset: s.drawClockOffset(), readBack: map[int64]bool{}, watched: map[int64]bool{}, stale: true,
 	}
 	r.mirror = mirror.New(r.Now)
 	options := commit.Options{Replica: r.name, SettleTimeout: settleTimeout, Clock: clock{now: r.Now}}
 	r.committer = commit.NewCommitter(options, link{r}, r.mirror, r)
 	for _, run := range []func(){r.follow, r.decide, r.confirm, r.probe, r.sweep} {
 		s.spawn(&r.process, run)
+	}
+	if len(s.config.Runners) > 0 {
+		s.spawn(&r.process, r.launchWorkers)
+	}
+	if s.budgeting.on {
+		s.spawn(&r.process, r.loadSpending)
 	}
 	return r
 }
@@ -81,6 +87,7 @@ func (r *replica) follow() {
 				r.watched[revision.Number] = true
 			}
 			r.ledger.checkLostHolders(r.mirror, r.name, LostHolderWatched)
+			r.checkSpending()
 		}
 	}
 }

@@ -40,6 +40,7 @@ func (l *ledger) apply(c *change) {
 		l.checkLimits(life)
 	}
 	l.checkRate(c)
+	l.checkBudget(c, claimed)
 	l.checkEvictions(c)
 	l.checkJoint(c)
 	l.checkAgreement()
@@ -88,6 +89,7 @@ func (l *ledger) applyLease(c *change, next storedLease) (current *life, claims 
 	l.checkStop(c, was, current)
 	l.checkBinding(c, was, current)
 	l.checkRunner(c, was, current)
+	l.checkLaunch(c, was, current)
 	current.runs = append(current.runs, current.Launched().Run)
 	holding := current.State == lease.StateHeld && current.held == 0
 	claims = was.Claim == nil && current.Claim != nil
@@ -255,6 +257,10 @@ func (l *ledger) checkFreezeAllowed(pool lease.PoolName, reason freeze.Reason) {
 }
 
 func (l *ledger) checkDeletion(c *change, deleted keys.Key) {
+	// An apply deletes the parts of other configs.
+	if strings.HasPrefix(string(deleted), string(keys.ConfigParts)) || l.removeOnRequest(deleted) {
+		return
+	}
 	switch key := keys.Parse(deleted); key.Kind {
 	case keys.KindEvents, keys.KindEnded, keys.KindReplay, keys.KindAttempt, keys.KindCarried, keys.KindRun, keys.KindWorker, keys.KindSlot:
 		l.checkSwept(c, deleted)

@@ -13,8 +13,8 @@ import (
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
-// This file is the simulation's part for the commands of a runner set's listener. No saga runs here, so an operator
-// ends the runners' leases.
+// This file is the simulation's part for the commands of a runner set's listener. An operator ends the
+// runners' leases that the saga has not.
 
 const runnerPool lease.PoolName = "runners"
 
@@ -68,6 +68,7 @@ func (c *client) runRunner(listener state.Listener) {
 		notice := record.Stop{Reason: lease.ReasonScaledDown, Note: fmt.Sprint(listener.Term)}
 		_, _ = c.send(state.StopRunner{Listener: listener, Runner: info.ID, Notice: notice})
 	}
+	c.sleep(c.between(0, 300*time.Millisecond))
 	if c.injecting && !c.memory.Full && !c.ledger.drifted(runnerPool) {
 		c.must("clearing runners", c.operator().Attest(runnerPool, lease.StateHeld))
 	}

@@ -90,6 +90,10 @@ func (s *schedule) reconfigure() {
 }
 
 func (s *schedule) configure(cfg config.Config) {
+	if s.options.Operator != nil && s.injecting {
+		s.apply(cfg)
+		return
+	}
 	operator := s.operator()
 	s.config = cfg
 	_, err := operator.Do(Configure{cfg})
@@ -101,7 +105,7 @@ func (s *schedule) operator() *Solo {
 	solo, err := NewSolo(s.memory, commit.Options{Replica: operatorName, Passive: true})
 	s.must("loading the ledger", err)
 	s.ledger.checkLostHolders(solo.Mirror, operatorName, LostHolderLoaded)
-	solo.now = epoch.Add(s.now)
+	solo.now, solo.stats = epoch.Add(s.now), s.stats
 	if s.hasRate() {
 		// Its clock has just jumped, as no real one does, which would make the admissions that it loaded look older.
 		s.must("loading the ledger", solo.Reload(context.Background()))

@@ -31,7 +31,7 @@ const (
 	recoveryTimeout = 30 * time.Second
 )
 
-// Options say what a run reports. All are optional.
+// Options say what a run reports, and who operates it. All are optional.
 type Options struct {
 	// Stats is added to.
 	Stats *Stats
@@ -39,6 +39,8 @@ type Options struct {
 	Trace func(line string)
 	// Observe is given each revision, up to the first that rests on a slot written by hand or a restore.
 	Observe func(store.Revision)
+	// Operator returns the real operator on an engine. It then changes the config, and lifts most freezes.
+	Operator func(Engine) Operator
 }
 
 // schedule is one run.
@@ -60,6 +62,7 @@ type schedule struct {
 	runs        []lease.RunID
 	working     int
 	devices     devices
+	budgeting   budgeting
 
 	faults          map[Fault]bool
 	injecting       bool
@@ -96,6 +99,7 @@ func (s *schedule) play() {
 	s.await("the clients to finish", func() bool { return s.working == 0 })
 	s.awaitFaultsOver()
 	s.checkNoFreezeOwed()
+	s.liftBudget()
 	s.checkMirrors()
 	if s.faults[Restore] && s.oneIn(2) {
 		s.restore()
@@ -111,6 +115,7 @@ func (s *schedule) begin() {
 	s.latency = pick(s.scheduler, []time.Duration{time.Millisecond, 10 * time.Millisecond, 40 * time.Millisecond})
 	formats := s.drawFormats()
 	s.ledger.format = formats.first
+	s.drawBudgeting()
 	installIn(formats.first, s.ledger.byHand, func() { s.configure(s.drawConfig()) })
 	if formats.last == record.Format2 && s.sweeps() && s.faults[SlotByHand] {
 		// A sweep of a full store carries no event over, and a holder that then loses its slot too leaves no trace.
@@ -134,6 +139,9 @@ func (s *schedule) begin() {
 	}
 	for range 2 * len(s.config.Runners) {
 		s.work((*client).listen)
+	}
+	if len(s.config.Runners) > 0 {
+		s.work((*client).cancelJobs)
 	}
 	s.startDeviceWork()
 	_, placed := s.config.Pool(placedPool)
@@ -176,7 +184,7 @@ func (s *schedule) recoverAndFinish() {
 	s.ledger.noteWhoFits()
 	for _, gate := range s.gates() {
 		if s.ledger.closed(gate) {
-			s.must("unfreezing", s.operator().Unfreeze(gate))
+			s.must("unfreezing", s.unfreeze(gate))
 		}
 	}
 	for _, pool := range s.config.Pools {
@@ -192,6 +200,7 @@ func (s *schedule) recoverAndFinish() {
 	if s.sweeps() {
 		s.age()
 	}
+	s.outliveTotals()
 }
 
 func (s *schedule) lastJobs() {
@@ -205,6 +214,7 @@ func (s *schedule) lastJobs() {
 	s.await("the last jobs to finish", func() bool { return s.working == 0 })
 	s.awaitQuiet()
 	s.checkMirrors()
+	s.checkUsageRead()
 	for _, gate := range s.gates() {
 		if s.ledger.closed(gate) || s.ledger.taken(gate) > 0 {
 			s.failf("pool %q is frozen or has a slot closed, with nothing left to hold it", gate)

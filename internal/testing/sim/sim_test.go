@@ -61,6 +61,7 @@ func assertEverythingHappened(t *testing.T, stats *sim.Stats) {
 		lease.EventWorkerChanged, lease.EventFrozen, lease.EventRepaired, lease.EventUnfrozen, lease.EventWorkerRemoved,
 		lease.EventRunNamed, lease.EventRunRefused, lease.EventRunStarted, lease.EventRunEnded, lease.EventLaunchFailed,
 		lease.EventStopping, lease.EventGraceEnded, lease.EventQuarantined, lease.EventRoomBound, lease.EventRoomUnbound,
+		lease.EventBudgetNearlySpent, lease.EventBudgetSpent,
 	} {
 		assert.Positive(t, stats.Events[kind], kind)
 	}
@@ -71,7 +72,7 @@ func assertEverythingHappened(t *testing.T, stats *sim.Stats) {
 	}
 	for _, reason := range []lease.Reason{
 		lease.ReasonPoolFull, lease.ReasonPoolFrozen, lease.ReasonPlatformQuota, lease.ReasonTenantQuota, lease.ReasonReplay, lease.ReasonLeaseEnded,
-		lease.ReasonPoolQuota, lease.ReasonClassQuota, lease.ReasonKeyQuota, lease.ReasonProviderCap, lease.ReasonRateLimit,
+		lease.ReasonPoolQuota, lease.ReasonClassQuota, lease.ReasonKeyQuota, lease.ReasonProviderCap, lease.ReasonRateLimit, lease.ReasonBudgetSpent,
 	} {
 		assert.Positive(t, stats.Refusals[reason], reason)
 	}

@@ -45,6 +45,8 @@ type Solo struct {
 	name    lease.Actor
 	now     time.Time
 	commits int
+	// stats is set in a schedule.
+	stats *Stats
 }
 
 // NewSolo loads a replica from a store. Its clock replaces the one in the options.
@@ -113,6 +115,9 @@ func (s *Solo) Do(command state.Command) (state.Result, error) {
 	if err != nil {
 		return state.Result{}, err
 	}
+	if s.stats != nil {
+		s.stats.noteAnswer(calls[0])
+	}
 	return calls[0].Result, calls[0].Err
 }
 
@@ -147,6 +152,9 @@ func (s *Solo) Rest() error {
 }
 
 func (s *Solo) round(calls []*commit.Call) commit.RoundResult {
+	if err := s.Mirror.LoadSpending(context.Background(), s.memory); err != nil {
+		return commit.RoundResult{Remaining: calls, Err: s.Reload(context.Background())}
+	}
 	round := s.Committer.Round(context.Background(), calls)
 	if round.Unconfirmed != nil {
 		s.Committer.Confirm(context.Background(), round.Unconfirmed, nil)

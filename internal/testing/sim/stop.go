@@ -56,10 +56,11 @@ func (l *ledger) checkStop(c *change, was record.Lease, now *life) {
 	if was.Stop == nil && now.Stop == nil {
 		return
 	}
+	putOff := was.Stop != nil && now.Stop != nil && now.Stop.Grace > was.Stop.Grace && !revokedBeforeRemoval(was, now)
 	switch {
 	case l.format == record.Format1:
 		l.s.failf("lease %s has a stop notice in a store of format 1", now.id)
-	case now.Stop == nil, was.Stop != nil && now.Stop.Grace > was.Stop.Grace:
+	case now.Stop == nil, putOff:
 		l.s.failf("the stop notice of lease %s was lost or put off", now.id)
 	case c.hasEvent(now.id, lease.EventStopping):
 		l.noteNotice(c, was, now)
@@ -76,10 +77,16 @@ func (l *ledger) checkStop(c *change, was record.Lease, now *life) {
 	l.s.reachIf(now.graceOver != 0 && now.held != 0 && now.Reason == lease.ReasonExpired, StoppedHolderExpired)
 }
 
+// revokedBeforeRemoval reports whether a revocation has replaced a runner's notice that waited for its CI system. That notice
+// had no deadline, so any grace is sooner.
+func revokedBeforeRemoval(was record.Lease, now *life) bool {
+	return was.AwaitsRemoval() && now.Stop.Reason == lease.ReasonRevoked
+}
+
 // noteNotice takes in a commit that gives a holder a notice. If it also ends a grace, that was an earlier notice's.
 func (l *ledger) noteNotice(c *change, was record.Lease, now *life) {
 	until := l.s.now + now.Stop.Grace.Std()
-	if was.Stop == nil || (until < now.graceUntil && !c.hasEvent(now.id, lease.EventGraceEnded)) {
+	if was.Stop == nil || revokedBeforeRemoval(was, now) || (until < now.graceUntil && !c.hasEvent(now.id, lease.EventGraceEnded)) {
 		now.graceUntil = until
 	}
 	l.s.reachIf(was.Stop != nil, GraceShortened)
@@ -91,7 +98,8 @@ func (l *ledger) noteNotice(c *change, was record.Lease, now *life) {
 // an operator's word. Neither may happen while the holder may count on the lease.
 func (l *life) takenFromHolder() bool {
 	givenUp := l.Reason == lease.ReasonReleased || l.Reason == lease.ReasonRetired || l.Reason == lease.ReasonAttested
-	lostItsSlot := l.State == lease.StateEnded && l.held != 0 && !givenUp
+	retiredBySaga := l.Provisioned && l.Evidence != nil
+	lostItsSlot := l.State == lease.StateEnded && l.held != 0 && !givenUp && !retiredBySaga
 	return l.State == lease.StateLapsed || l.Reason == lease.ReasonExpired || lostItsSlot
 }
 
@@ -112,7 +120,8 @@ func (r *replica) judgeRevokeMany(command *state.RevokeMany, progress *state.Rev
 	}
 	for _, id := range command.IDs[:progress.Done] {
 		life := r.ledger.lives[id]
-		canBeStopped := life.ended == 0 && life.State != lease.StateFailed && !r.ledger.slotWasEdited
+		beingRetired := life.Provisioned && life.Launched().SagaRule().OnCancel == record.CancelTooLate
+		canBeStopped := life.ended == 0 && life.State != lease.StateFailed && !beingRetired && !r.ledger.slotWasEdited
 		if canBeStopped && life.Stop == nil {
 			r.failf("lease %s was acknowledged as dealt with, and has no stop notice", id)
 		}

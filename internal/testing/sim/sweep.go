@@ -22,14 +22,17 @@ const longerRetention = faultPhase * 3 / 4
 
 func (s *schedule) sweeps() bool { return s.config.Retention.Std() == shortRetention }
 
-// sweep runs the real sweeper, at uneven times.
+// sweep runs the real sweeper and its roll-ups, at uneven times.
 func (r *replica) sweep() {
 	r.wait(forever, func() bool { return r.loads > 0 })
 	sweeper := history.NewSweeper(sweptLedger{r}, r.Now)
 	for {
 		// A pass that fails is made again, as it is in a real replica.
 		pause, _ := sweeper.Pass(context.Background())
-		r.sleep(r.between(pause, 6*pause))
+		pause = min(pause, faultPhase/4)
+		r.sleep(r.between(pause/2, 3*pause))
+		_ = sweeper.RollUp(context.Background())
+		r.sleep(r.between(pause/2, 3*pause))
 	}
 }
 
@@ -128,7 +131,7 @@ func (l *ledger) checkSwept(c *change, deleted keys.Key) {
 			life.swept = life.swept || endedThere
 		}
 	case keys.KindEnded, keys.KindCarried:
-		if !l.forgotten(lease.ID(key.Name)) {
+		if !l.forgotten(key.Lease()) {
 			l.s.failf("%s was deleted before a retention window had passed since the lease's end", deleted)
 		}
 	case keys.KindReplay, keys.KindAttempt:
@@ -164,7 +167,7 @@ func (l *ledger) checkNoDriftToFirstRelease(revision store.Revision) {
 			swept := beside.Kind == keys.KindEvents && !other.Exists() && !key.Kind.Live()
 			return beside.Pool == key.Pool && (beside.Kind == keys.KindHead || swept)
 		}
-		if !entry.Exists() && key.Kind != keys.KindFreeze && !isRunnerSetKey(entry.Key) && !slices.ContainsFunc(revision.Changes, explains) {
+		if !entry.Exists() && key.Kind != keys.KindFreeze && key.Kind != keys.KindConfig && !isRunnerSetKey(entry.Key) && !slices.ContainsFunc(revision.Changes, explains) {
 			l.s.failf("the first release would take the deletion of %s for drift", entry.Key)
 		}
 	}

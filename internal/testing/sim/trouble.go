@@ -92,7 +92,8 @@ func (l *ledger) noteReports(c *change) {
 	}
 }
 
-// checkFailed checks what becomes of a failed lease. It only ever ends, and on its holder's word it never does.
+// checkFailed checks what becomes of a failed lease. Unless the saga finds its worker again, it only ever ends, and
+// on its holder's word it never does.
 func (l *ledger) checkFailed(c *change, was record.Lease, now *life) {
 	l.s.reachIf(now.QuarantinedFor != "" && now.format == record.Format1, QuarantineOfFormat1)
 	l.s.reachIf(now.QuarantinedFor != "" && now.Stop != nil, QuarantineInGrace)
@@ -101,8 +102,9 @@ func (l *ledger) checkFailed(c *change, was record.Lease, now *life) {
 	}
 	wasQuarantined, attested := was.QuarantinedFor != "", c.hasEvent(now.id, lease.EventAttested)
 	retired := wasQuarantined && c.hasEvent(now.id, lease.EventRetired)
+	sagaResumed := wasQuarantined && now.Provisioned && c.hasEvent(now.id, lease.EventResumed)
 	switch {
-	case now.State != lease.StateFailed && !attested && !retired:
+	case now.State != lease.StateFailed && !attested && !retired && !sagaResumed:
 		l.s.failf("lease %s had failed, and became %s on nobody's proof", now.id, now.State)
 	case now.QuarantinedFor != "" && !wasQuarantined:
 		l.s.failf("lease %s had frozen its pool, and became only quarantined", now.id)

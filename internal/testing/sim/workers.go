@@ -5,21 +5,37 @@ import (
 	"slices"
 	"time"
 
+	"github.com/leasehold-dev/leasehold/internal/ledger/keys"
 	"github.com/leasehold-dev/leasehold/internal/ledger/record"
 	"github.com/leasehold-dev/leasehold/internal/ledger/state"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
 // drainWorker is an operator who drains a worker and brings it back, all through the fault phase. The worker sometimes
-// restarts meanwhile. Only w2 is drained, so that leases go on being placed.
+// restarts meanwhile, or is removed and registers again. Only w2 is drained, so that leases go on being placed.
 func (c *client) drainWorker() {
 	const id = "w2"
 	for ; c.injecting; c.sleep(c.between(0, 600*time.Millisecond)) {
 		if c.ledger.workers[id].Draining && c.oneIn(2) {
 			c.register(id)
 		}
-		_, _ = c.send(state.Drain{WorkerTarget: state.WorkerTarget{PoolName: placedPool, ID: id}, Draining: c.oneIn(2)})
+		target := state.WorkerTarget{PoolName: placedPool, ID: id}
+		if c.oneIn(10) {
+			c.ledger.deregistered = id
+			_, _ = c.send(state.Deregister{WorkerTarget: target})
+			c.register(id)
+		}
+		_, _ = c.send(state.Drain{WorkerTarget: target, Draining: c.oneIn(2)})
 	}
+}
+
+// removeOnRequest takes the deletion of a key, if that is the worker's whose removal was asked for. Any other is the sweep's.
+func (l *ledger) removeOnRequest(deleted keys.Key) bool {
+	asked := l.deregistered != "" && deleted == keys.Worker(placedPool, l.deregistered)
+	if asked {
+		delete(l.workers, l.deregistered)
+	}
+	return asked
 }
 
 // checkDrains checks that a drain begins and ends only with its event, and that a draining worker gets no lease.

@@ -1,4 +1,4 @@
-// Package testenv finds the outside programs that some tests need.
+// Package testenv finds the outside programs that some tests need, and fits tests to the machine.
 package testenv
 
 import (
@@ -28,7 +28,13 @@ func Program(tb testing.TB, names ...string) string {
 // Missing skips or fails the test as [Program] does, for a program that is there but will not do.
 func Missing(tb testing.TB, program string) {
 	tb.Helper()
-	missing := "this test needs " + program + " on PATH"
+	Lacks(tb, program+" on PATH")
+}
+
+// Lacks skips or fails the test as [Program] does, for anything else that has to be installed.
+func Lacks(tb testing.TB, what string) {
+	tb.Helper()
+	missing := "this test needs " + what
 	if All() {
 		tb.Fatal(missing)
 	}

@@ -1,4 +1,4 @@
-// Package environ builds the environment of the programs that a replica starts.
+// Package environ builds the environment of the programs that Leasehold starts.
 package environ
 
 import (

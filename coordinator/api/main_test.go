@@ -1,0 +1,9 @@
+package api_test
+
+import (
+	"testing"
+
+	"github.com/leasehold-dev/leasehold/internal/testing/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.RunWaitingTests(m) }

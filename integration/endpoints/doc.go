@@ -1,3 +1,0 @@
-// Package endpoints tests Leasehold on an etcd that has a healthy quorum and one bad endpoint, and
-// behind etcd's gRPC proxy. It has nothing to import.
-package endpoints
