@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -32,7 +33,7 @@ var browser struct {
 }
 
 func TestMain(m *testing.M) {
-	m.Run()
+	testenv.RunWaitingTests(m)
 	if browser.stop != nil {
 		browser.stop()
 	}
@@ -50,10 +51,12 @@ func startBrowser(path string) {
 	browser.err = chromedp.Do(ctx, chromedp.Navigate("about:blank"))
 }
 
-// tab is a page in the browser. An uncaught exception or a breach of the policy fails its test.
+// tab is a page in the browser. Any error in its console fails its test.
 type tab struct {
 	t   *testing.T
 	ctx context.Context
+	// refusalsExpected excuses the requests that fail, for a test that breaks the way to the server or gives a bad token.
+	refusalsExpected atomic.Bool
 }
 
 func openTab(t *testing.T, url string) *tab {
@@ -63,17 +66,20 @@ func openTab(t *testing.T, url string) *tab {
 	browser.once.Do(func() { startBrowser(path) })
 	require.NoError(t, browser.err)
 	ctx, cancel := chromedp.NewContext(browser.ctx)
+	b := &tab{t: t, ctx: ctx}
 	console := chromedp.Console(ctx)
 	var reading sync.WaitGroup
 	reading.Go(func() {
 		for message, err := range console {
-			if err == nil && (message.Type == chromedp.ConsoleException || message.Type == chromedp.ConsoleError && message.Source != "network") {
+			if err != nil || message.Source == "network" && b.refusalsExpected.Load() {
+				continue
+			}
+			if message.Type == chromedp.ConsoleException || message.Type == chromedp.ConsoleError {
 				t.Errorf("the page reported %s at %s:%d", message.Text, message.URL, message.Line+1)
 			}
 		}
 	})
 	t.Cleanup(func() { cancel(); reading.Wait() })
-	b := &tab{t, ctx}
 	_, err := chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
 	require.NoError(t, err)
 	b.do(chromedp.EmulateViewport(1360, 900), chromedp.Navigate(url))
@@ -102,7 +108,12 @@ func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
 // texts returns what a person sees in each element, with each run of white space as one space.
 func (b *tab) texts(selector string) []string {
 	b.t.Helper()
-	return eval[[]string](b, `[...document.querySelectorAll(%q)].map((e) => (e.innerText ?? e.textContent).replace(/\s+/g, ' ').trim())`, selector)
+	return eval[[]string](b, `[...document.querySelectorAll(%q)].map((e) => {
+		const spaced = (text) => text.replace(/\s+/g, ' ').trim();
+		// A name on one line is in two boxes, between which innerText puts a break that nobody sees.
+		const names = [...e.querySelectorAll('.one-line')].filter((name) => name.innerText);
+		return names.reduce((text, name) => text.replace(spaced(name.innerText), () => name.textContent), spaced(e.innerText ?? e.textContent));
+	})`, selector)
 }
 
 func (b *tab) text(selector string) string {
@@ -112,7 +123,7 @@ func (b *tab) text(selector string) string {
 
 func (b *tab) until(what string, condition func() bool) {
 	b.t.Helper()
-	for deadline := time.Now().Add(testTimeout); !condition(); time.Sleep(100 * time.Millisecond) {
+	for deadline := time.Now().Add(testTimeout); !condition(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) || b.t.Failed() {
 			b.t.Fatalf("gave up waiting until %s; the page shows: %.3000s", what, b.text("body"))
 		}
@@ -155,6 +166,17 @@ func (b *tab) visit(hash string) {
 	eval[string](b, `location.hash = %q`, hash)
 }
 
+// choose picks the option of a list that has a value.
+func (b *tab) choose(selector, value string) {
+	b.t.Helper()
+	b.awaitCount(fmt.Sprintf("%s option[value=%q]", selector, value), 1)
+	eval[bool](b, `{
+		const list = document.querySelector(%q);
+		list.value = %q;
+		['input', 'change'].every((type) => list.dispatchEvent(new Event(type, {bubbles: true})))
+	}`, selector, value)
+}
+
 func (b *tab) prefer(scheme string) {
 	b.t.Helper()
 	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
@@ -163,13 +185,34 @@ func (b *tab) prefer(scheme string) {
 	require.NoError(b.t, err)
 }
 
-// checkLayout checks that the page fits its window and shows no missing value such as "undefined", and saves a picture if asked to.
+// checkLayout checks that nothing on the page is cut off, in a wide window and on a phone, and that it shows no missing
+// value such as "undefined". If asked to, it saves pictures of both, in light and in dark.
 func (b *tab) checkLayout(name string) {
 	b.t.Helper()
-	assert.Zero(b.t, eval[int](b, `document.documentElement.scrollWidth - document.documentElement.clientWidth`), "%s scrolls sideways", name)
 	assert.NotRegexp(b.t, `\b(undefined|NaN|null)\b|\[object`, b.text("body"), name)
-	if *screenshots != "" {
-		require.NoError(b.t, os.MkdirAll(*screenshots, 0o750))
-		require.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), run(b, chromedp.FullScreenshot(100)), 0o600))
+	for _, window := range []struct {
+		name          string
+		width, height int64
+	}{{"phone", 375, 740}, {"wide", 1360, 900}} {
+		b.do(chromedp.EmulateViewport(window.width, window.height))
+		cutOff := eval[[]string](b, `[...document.querySelectorAll('html, .scroll, dialog')]
+			.filter((e) => e.scrollWidth > e.clientWidth + 1).map((e) => e.ariaLabel ?? e.localName)`)
+		assert.Empty(b.t, cutOff, "what scrolls sideways in %s, %s", name, window.name)
+		if *screenshots != "" {
+			b.savePictures(name + "-" + window.name)
+		}
+	}
+}
+
+func (b *tab) savePictures(name string) {
+	b.t.Helper()
+	require.NoError(b.t, os.MkdirAll(*screenshots, 0o750))
+	picture := chromedp.FullScreenshot(100)
+	if eval[int](b, "document.documentElement.scrollHeight") > 6000 {
+		picture = chromedp.CaptureScreenshot()
+	}
+	for _, scheme := range []string{"dark", "light"} {
+		b.prefer(scheme)
+		require.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, name+"-"+scheme+".png"), run(b, picture), 0o600))
 	}
 }

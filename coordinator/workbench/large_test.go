@@ -44,10 +44,19 @@ func TestALargePoolStaysSmallOnThePage(t *testing.T) {
 	b.awaitText("#charts", fmt.Sprintf("Queue depth now %s · peak %[1]s", withCommas(waiters)))
 	b.awaitCount("#events tbody tr", 40)
 	assert.Less(t, eval[int](b, "document.querySelectorAll('*').length"), 2000)
-	b.checkLayout("large")
+	b.checkLayout("pool-large")
 
 	b.click("#queue button", "Show more")
 	b.awaitCount("#queue tbody tr", 100)
+
+	// Back returns to the same rows of the queue, scrolled as they were.
+	const scrolled = "document.querySelector('#queue .scroll').scrollTop"
+	b.click("#queue tbody tr:nth-child(90) a", "job-")
+	b.awaitCount("#facts", 1)
+	eval[bool](b, "history.back(), true")
+	b.awaitCount("#queue tbody tr", 100)
+	assert.Greater(t, eval[float64](b, scrolled), 2000.0)
+
 	b.do(chromedp.Focus(chromedp.CSS("#queue select")))
 	b.press("z")
 	b.awaitText("#queue tbody tr", "1 far-back")

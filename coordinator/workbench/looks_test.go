@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
-	"github.com/chromedp/chromedp"
 	"github.com/jonboulle/clockwork"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -32,22 +32,53 @@ func startBusyDay(t *testing.T) *busyDay {
 	d := &busyDay{keys: integration.NewKeys(t), random: rand.New(rand.NewPCG(1, 2))}
 	agents := releasePool("agents", 16)
 	agents.Placement, agents.Owner, agents.Workers.HeartbeatTimeout = config.PlaceWorkers, "agents-team", longTTL
-	gpu := proofPool(d.keys, "gpu", 2)
-	gpu.Owner = "ml-oncall"
+	gpu := releasePool("gpu", 2)
+	gpu.Owner, gpu.Preemption = "ml-oncall", config.Preemption{Victims: "any", Grace: new(lease.Duration(time.Hour))}
 	cluster := integration.Start(t, config.Config{
-		Pools:  []config.Pool{proofPool(d.keys, "linux-amd64", 8), agents, gpu},
-		Quotas: []config.Quota{{Active: new(20), Queued: new(200)}, {Tenant: "*", Active: new(12)}, {Tenant: "acme", Workspace: "web", Active: new(4)}},
+		Pools: []config.Pool{proofPool(d.keys, "linux-amd64", 8), agents, gpu, releasePool("nightly", 4)},
+		Quotas: []config.Quota{
+			{Active: new(20), Queued: new(200)},
+			{Tenant: "*", Active: new(12)},
+			{Tenant: "acme", Active: new(12), Guaranteed: 4, Budget: config.Budget{UnitHours: 500, Per: lease.PerMonth}},
+			{Tenant: "globex", Active: new(12), Budget: config.Budget{UnitHours: 160, Per: lease.PerMonth}},
+			{Tenant: "acme", Workspace: "web", Active: new(4)},
+			{Provider: "hosted-llm", Rate: config.Rate{Units: 300, Per: lease.Duration(time.Minute)}},
+		},
 	}, 0)
-	d.clock = clockwork.NewFakeClockAt(time.Now())
+	d.clock = clockwork.NewFakeClockAt(time.Date(2026, time.March, 1, 9, 0, 0, 0, time.UTC))
 	d.testServer = serve(t, cluster.Open(t, coordinator.Options{Name: "replica-1", Clock: d.clock}))
+	d.runNights()
 	d.runBuilds()
 	for i, health := range lease.Healths() {
-		_, err := d.RegisterWorker(t.Context(), "agents", lease.WorkerID(fmt.Sprintf("host-%d", i+1)), lease.Worker{Capacity: 4, Health: health})
+		worker := lease.Worker{Capacity: 4, Health: health, Regions: []lease.Region{"eu-west"}, Labels: lease.Labels{"os": "linux", "disk": "ssd"}}
+		_, err := d.RegisterWorker(t.Context(), "agents", lease.WorkerID(fmt.Sprintf("host-%d", i+1)), worker)
 		require.NoError(t, err)
-		d.ask(lease.Request{Pool: "agents", Job: fmt.Sprintf("review-%d", 70+i), Tenant: "globex", Workspace: "bots"})
+		d.ask(lease.Request{Pool: "agents", Job: fmt.Sprintf("review-%d", 70+i), Tenant: "globex", Workspace: "bots", Provider: "hosted-llm"})
 	}
-	d.ask(lease.Request{Pool: "gpu", Job: "evaluate-12", Tenant: "acme", Workspace: "ml"})
+	for priority, job := range []string{"sweep-3", "evaluate-12", "hotfix-model"} {
+		d.ask(lease.Request{Pool: "gpu", Job: job, Tenant: "acme", Workspace: "ml", Priority: priority})
+	}
 	return d
+}
+
+// runNights uses sixteen days. Each day acme holds 3 units, globex 2 and initech 1, for 3 to 6 hours.
+func (d *busyDay) runNights() {
+	for day := range 16 {
+		var held []lease.Info
+		for i, tenant := range []lease.Tenant{"initech", "globex", "acme"} {
+			held = append(held, d.ask(lease.Request{Pool: "nightly", Job: fmt.Sprint("nightly-", day), Tenant: tenant, Workspace: "qa", Units: i + 1}))
+		}
+		hours := time.Duration(3+day%4) * time.Hour
+		d.clock.Advance(hours)
+		for i, info := range held {
+			outcome := lease.Success
+			if (day+i)%8 == 0 {
+				outcome = lease.Failure
+			}
+			d.must(d.Release(d.t.Context(), info.ID, d.secret, outcome))
+		}
+		d.clock.Advance(24*time.Hour - hours)
+	}
 }
 
 func (d *busyDay) build(ttl lease.Duration) lease.Info {
@@ -90,39 +121,86 @@ func (d *busyDay) runBuilds() {
 	d.clock.Advance(40 * time.Second)
 }
 
-func TestItIsLegibleInLightAndDarkAndOnAPhone(t *testing.T) {
+func TestABusyDay(t *testing.T) {
 	t.Parallel()
 	d := startBusyDay(t)
 	b := d.open("#/pools/linux-amd64")
 	b.awaitText(".tile", "●held", "▲lapsed", "◔waiting for capacity")
 	b.awaitText(".tile", "acme · replica-1")
-	b.awaitText("#troubled", "slot #0, taken", "stopped renewing", "leasehold reconcile linux-amd64")
+	b.awaitText("#troubled", "slot #0, taken", "stopped renewing")
 	assert.Len(t, b.texts(".tile.is-capacity.wait"), 1, "waiting for capacity has the tone of the queue")
-	b.awaitText("#quotas tbody tr", "whole platform 12 / 20", "acme / web")
+	b.awaitText("#quotas tbody tr", "whole platform 13 / 20", "acme / web", "4 guaranteed, borrows", "rate: 3 of 300 in 1m", "of 500 unit-hours a month")
 	b.awaitText("#timeline", "build-")
 	b.checkLayout("pool")
+
+	b.visit("#/pools/gpu")
+	b.awaitText("#preemptions tbody tr", "sweep-3 acme/ml hotfix-model", "▼told to stop")
+	b.awaitText("#queue", "making room")
+	b.checkLayout("pool-preempting")
+
+	b.visit("#/")
+	b.awaitText("#workers tbody tr", "host-3 eu-west agents ✕unhealthy ●circuit closed 0 / 4", "▲degraded", "os=linux")
+	b.checkLayout("overview")
 
 	failed := d.inState(lease.StateHeld)[0]
 	d.must(d.Fail(t.Context(), failed.ID, d.secret, freeze.LifecycleFailure, "terminating i-0a41c7 timed out"))
 	d.clock.Advance(95 * time.Second)
+	b.awaitText(".card:first-child", "frozen: lifecycle failure", "1 failed", "1 lapsed")
+	assert.Regexp(t, `^✕[^|]*\| ▲`, b.text(".card:first-child .holders li"), "holders in trouble come first")
+	b.click(".card", "linux-amd64")
+	b.awaitText(".tile", "✕failed")
+	b.awaitText("#events", "frozen")
+	b.checkLayout("pool-frozen")
+
 	backgrounds := map[string]bool{}
-	for _, view := range []struct {
-		name, scheme  string
-		width, height int64
-	}{{"light", "light", 1360, 900}, {"dark", "dark", 1360, 900}, {"phone", "light", 375, 740}} {
-		b.prefer(view.scheme)
-		b.do(chromedp.EmulateViewport(view.width, view.height))
-		b.visit("#/")
-		b.awaitText("#workers tbody tr", "host-3 agents ✕unhealthy ●closed: in service 0 / 4", "▲degraded")
-		b.awaitText(".card:first-child", "frozen: lifecycle failure", "1 failed", "1 lapsed")
-		assert.Regexp(t, `^✕[^|]*\| ▲`, b.text(".card:first-child .holders li"), "holders in trouble come first")
-		b.awaitText("#events", "frozen")
-		b.checkLayout("overview-" + view.name)
-		b.click(".card", "linux-amd64")
-		b.awaitText(".tile", "✕failed")
-		b.awaitText("#events", "frozen")
-		b.checkLayout("frozen-" + view.name)
+	for _, scheme := range []string{"dark", "light"} {
+		b.prefer(scheme)
 		backgrounds[eval[string](b, "getComputedStyle(document.body).backgroundColor")] = true
 	}
 	assert.Len(t, backgrounds, 2)
+
+	b.visit("#/jobs")
+	b.awaitText("#jobs", "last to end first", "✓succeeded", "✗job failed")
+	b.checkLayout("jobs")
+	checkUsage(t, b)
+}
+
+// checkUsage compares the charts with what [busyDay.runNights] held: 72 hours of 6 units, of which 6 leases failed.
+func checkUsage(t *testing.T, b *tab) {
+	b.visit("#/pools/nightly")
+	b.click("#charts .chip", "30 days")
+	b.awaitText("#charts", "Unit-hours each day 432 in all", "48 admitted · 6 failed")
+	assert.Len(t, b.texts("#charts .chart:first-child .column"), 30)
+	b.checkLayout("pool-month")
+
+	b.click("#charts a", "Who used")
+	b.awaitText("#shares tbody tr", "acme 50% 216 16 2 0 0s | globex 33% 144 16 2 0 0s | initech 17% 72 16 2 0 0s")
+	b.awaitText(".tall .column", "1 Mar acme: 9 globex: 6 initech: 3")
+	b.choose("#pool", "")
+	b.awaitText("#budgets .budget:first-child", "globex", "of 160 a month", "▲9")
+	b.awaitText("#budgets .budget:last-child", "acme", "of 500 a month", "●4")
+	b.until("all pools are counted", func() bool { return !strings.Contains(b.text("#figures"), "432") })
+	b.checkLayout("usage")
+
+	b.choose("#by", "pool")
+	b.awaitText("#shares tbody tr", "nightly", "linux-amd64")
+	b.click("#period .chip", "Last month")
+	b.awaitText("#usage", "Nothing was used")
+}
+
+func TestEveryPageSaysWhenItHasNothingToShow(t *testing.T) {
+	t.Parallel()
+	s, _ := startServer(t, config.Config{Pools: []config.Pool{releasePool("default", 2)}})
+	b := s.open("#/runbook")
+	for _, page := range []struct{ name, hash, says string }{
+		{"overview", "#/", "nobody waits"},
+		{"pool", "#/pools/default", "No slot was held"},
+		{"jobs", "#/jobs", "No job has ended yet"},
+		{"runners", "#/runners", "No runner sets"},
+		{"usage", "#/usage", "Nothing was used"},
+	} {
+		b.visit(page.hash)
+		b.awaitText("main", page.says)
+		b.checkLayout(page.name + "-empty")
+	}
 }

@@ -63,6 +63,8 @@ func TestItNoticesAStreamThatHangs(t *testing.T) {
 
 	s.ask(lease.Request{Pool: "ci", Job: "before"})
 	b := openTab(t, front.URL)
+	b.refusalsExpected.Store(true)
+	b.awaitText("#connection", "live")
 	eval[bool](b, longTimers)
 	b.visit("#/pools/ci")
 	b.awaitText(".tile", "before")

@@ -2,6 +2,8 @@ package workbench_test
 
 import (
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"sync"
 	"testing"
 	"time"
@@ -53,6 +55,39 @@ func proofPool(keys integration.Keys, name lease.PoolName, slots int) config.Poo
 func (s *testServer) open(hash string) *tab {
 	s.t.Helper()
 	return openTab(s.t, s.server.URL+"/"+hash)
+}
+
+// openAs opens a page with the token of an identity that [identity] made.
+func (s *testServer) openAs(name lease.Actor, hash string) *tab {
+	s.t.Helper()
+	b := s.open("#/runbook") // This page needs no token.
+	eval[bool](b, `sessionStorage.setItem('leasehold-token', %q), true`, tokenOf(name))
+	b.visit(hash)
+	return b
+}
+
+func tokenOf(name lease.Actor) string { return "a-token-that-only-this-identity-has-" + string(name) }
+
+func identity(name lease.Actor, grants ...config.Grant) config.Identity {
+	return config.Identity{Name: name, TokenSHA256: lease.DigestOf([]byte(tokenOf(name))), Grants: grants}
+}
+
+func leasePage(info lease.Info) string { return "#/leases/" + string(info.ID) }
+
+// launchingPool runs each job's name as a shell script.
+func launchingPool(t *testing.T, keys integration.Keys, name lease.PoolName, slots int) config.Pool {
+	keyFile := filepath.Join(t.TempDir(), "receipt.key")
+	require.NoError(t, os.WriteFile(keyFile, keys.Receipt.PEM(), 0o600))
+	pool := proofPool(keys, name, slots)
+	pool.WitnessKeys, pool.Signer, pool.Launch.Poll = nil, config.Signer{KeyFile: keyFile}, lease.Duration(50*time.Millisecond)
+	pool.Provisioners = []config.Provisioner{{Name: "here", Type: config.Process, Dir: t.TempDir(), Command: []string{"sh", "-c", `eval "$LEASEHOLD_JOB"`}}}
+	return pool
+}
+
+// finish has a job take a slot of a release pool, and give it back.
+func (s *testServer) finish(request lease.Request, outcome lease.Outcome) lease.Info {
+	s.t.Helper()
+	return s.must(s.Release(s.t.Context(), s.ask(request).ID, s.secret, outcome))
 }
 
 func (s *testServer) must(info lease.Info, err error) lease.Info {

@@ -1,8 +1,9 @@
-// Package workbench is the web page that shows who holds each slot, who waits and why, and what
-// froze a pool.
+// Package workbench is the web page that shows who holds each slot, who waits and why, how jobs
+// ended, what was used, and what froze a pool.
 //
 // The page is static and holds no data. It reads the public API from the browser with the visitor's
-// own token, so it can show nothing that the visitor could not fetch, and its one write is a freeze.
+// own token, so it can show nothing that the visitor could not fetch, and do nothing that the
+// visitor's grants do not allow. It cannot unfreeze a pool.
 // It loads nothing from another origin, and its Content-Security-Policy makes the browser refuse to
 // turn any string into markup.
 package workbench
@@ -16,6 +17,8 @@ import (
 	"net/http"
 	"path"
 	"time"
+
+	"github.com/leasehold-dev/leasehold/internal/runbook"
 )
 
 //go:embed index.html assets
@@ -30,6 +33,7 @@ var mediaTypes = map[string]string{
 	".html": "text/html; charset=utf-8",
 	".css":  "text/css; charset=utf-8",
 	".js":   "text/javascript; charset=utf-8",
+	".md":   "text/markdown; charset=utf-8",
 	".svg":  "image/svg+xml",
 }
 
@@ -37,16 +41,21 @@ var mediaTypes = map[string]string{
 // beside it, so both may sit behind one path prefix.
 func Handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /{$}", serve("index.html"))
+	mux.Handle("GET /{$}", serveFile("index.html"))
+	mux.Handle("GET /assets/runbook.md", serve("runbook.md", []byte(runbook.Markdown())))
 	assets, _ := fs.Glob(files, "assets/*") // The pattern is well-formed.
 	for _, name := range assets {
-		mux.Handle("GET /"+name, serve(name))
+		mux.Handle("GET /"+name, serveFile(name))
 	}
 	return mux
 }
 
-func serve(name string) http.HandlerFunc {
+func serveFile(name string) http.HandlerFunc {
 	content, _ := files.ReadFile(name) // The name is that of an embedded file.
+	return serve(name, content)
+}
+
+func serve(name string, content []byte) http.HandlerFunc {
 	tag := fmt.Sprintf(`"%x"`, sha256.Sum256(content))
 	return func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()

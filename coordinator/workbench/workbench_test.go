@@ -4,6 +4,9 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp/kb"
@@ -14,6 +17,7 @@ import (
 	"github.com/leasehold-dev/leasehold/coordinator/workbench"
 	"github.com/leasehold-dev/leasehold/freeze"
 	"github.com/leasehold-dev/leasehold/integration"
+	"github.com/leasehold-dev/leasehold/internal/runbook"
 	"github.com/leasehold-dev/leasehold/lease"
 )
 
@@ -61,7 +65,7 @@ func TestAJobQueuesRunsAndRetires(t *testing.T) {
 
 	b.click("#events a", "build-2")
 	b.awaitText("#standing", "ended", "proven gone")
-	b.awaitText("#history .badge", "◇queued | ◐offered | ●admitted | ✓retired")
+	b.awaitText("#history .badge", "◇queued | ◐offered | ●admitted | ▪retired")
 	b.awaitText("#evidence", "stage instance_termination", "root_volume deleted", string(retired.Receipt))
 	b.checkLayout("lease")
 }
@@ -81,9 +85,11 @@ func TestUsersTextStaysText(t *testing.T) {
 
 	b := s.open("")
 	for hash, places := range map[string][]string{
-		"#/":                          {".card header", ".holders", ".frozen", "#events"},
-		"#/pools/ci":                  {".heading", ".frozen", "#troubled", ".tile", "#queue", "#timeline", "#events"},
-		"#/leases/" + string(held.ID): {"h1", "#facts", "#history", ".frozen"},
+		"#/":                 {".card header", ".holders", ".frozen", "#events"},
+		"#/pools/ci":         {".heading", ".frozen", "#troubled", ".tile", "#queue", "#timeline", "#events"},
+		"#/jobs?show=failed": {"#jobs"},
+		"#/jobs?job=" + url.QueryEscape(markup+"?"): {"#jobs .empty"},
+		"#/leases/" + string(held.ID):               {"h1", "#facts", "#history", ".frozen"},
 	} {
 		b.visit(hash)
 		for _, place := range places {
@@ -93,6 +99,7 @@ func TestUsersTextStaysText(t *testing.T) {
 	}
 	b.visit("#/leases/" + string(held.ID))
 	b.awaitText("#facts", `element: {"tag":"img"`)
+	b.refusalsExpected.Store(true)
 	b.visit("#/pools/" + markup)
 	b.awaitText("main", "Back to the pools")
 	assert.Empty(t, b.texts("main img, body[data-ran]"))
@@ -107,7 +114,7 @@ func TestItWorksByKeyboard(t *testing.T) {
 	tabTo := func(selector string) {
 		b.t.Helper()
 		b.until(selector+" is there", func() bool { return len(b.texts(selector)) > 0 })
-		for range 20 {
+		for range 30 {
 			if b.press(kb.Tab); len(b.texts(selector+":focus")) == 1 {
 				return
 			}
@@ -130,9 +137,17 @@ func TestItWorksByKeyboard(t *testing.T) {
 	// Unlike a keyboard, chromedp types the slash even though the page has handled it as a shortcut.
 	b.press("/" + kb.Backspace + string(first.ID) + kb.Enter)
 	b.awaitText("h1", "first")
+
+	b.visit("#/pools/ci")
+	tabTo("a.tile")
+	b.press(kb.Enter)
+	tabTo("#revoke")
+	b.press(kb.Enter)
+	b.press("by keyboard" + kb.Enter)
+	b.awaitText("#standing", "told to stop", "by keyboard")
 }
 
-func TestReadinessAndTheStateMachineComeFromTheContract(t *testing.T) {
+func TestReadinessAndTheRunbookComeFromTheReplica(t *testing.T) {
 	t.Parallel()
 	s, _ := startServer(t, config.Config{Pools: []config.Pool{releasePool("ci", 1)}})
 	b := s.open("#/contract")
@@ -140,5 +155,16 @@ func TestReadinessAndTheStateMachineComeFromTheContract(t *testing.T) {
 	assert.Len(t, b.texts(".states rect"), 6)
 	assert.Len(t, b.texts("#failures tbody tr"), len(lease.Codes()))
 	b.awaitText("#readiness", "not yet", "etcd replicated ✕unmet", "To fix:", "on call owner ●met")
-	b.checkLayout("contract")
+	b.checkLayout("readiness")
+
+	b.click("#bar nav a", "Runbook")
+	b.click("article a", "Open many pools")
+	b.awaitText(".target", "Open many pools")
+	assert.Less(t, eval[float64](b, "Math.abs(document.querySelector('.target').getBoundingClientRect().top)"), 50.0)
+	b.checkLayout("runbook")
+	headings := regexp.MustCompile(`(?m)^#+ `).FindAllString(runbook.Markdown(), -1)
+	assert.Len(t, b.texts("article :is(h1, h2, h3)"), len(headings))
+	assert.NotRegexp(t, "`|\\]\\(|\\*\\*|(?m)^(- |\\d\\. |\\|)", strings.Join(b.texts("article p, article td"), "\n"), "Markdown that is not drawn")
+	assert.Subset(t, eval[[]string](b, "[...document.querySelectorAll('.runbook nav a')].map((a) => a.hash)"),
+		eval[[]string](b, "[...document.querySelectorAll('article a')].map((a) => a.hash)"), "each link leads to a heading")
 }

@@ -1,5 +1,6 @@
 # Alerts for Leasehold. Load this under rule_files in Prometheus, and scrape every replica of one
 # installation under one job name. Each alert has an owner label, from the pool's config, to route by.
+# Those of budgets, which span pools, have a quota label instead.
 #
 # Owners are joined replica by replica before replicas are merged, so that a change of owner, which
 # replicas see at different times, never makes a rule fail.
@@ -163,6 +164,28 @@ groups:
             Owner: {{ or $labels.owner "nobody is named" }}.
           runbook_url: https://github.com/leasehold-dev/leasehold/blob/main/docs/operations/runbook.md#leaseholdlongqueue
 
+      - alert: LeaseholdBudgetNearlySpent
+        expr: max by (job, quota) (leasehold_budgets{state="nearly_spent"}) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: 'A budget for {{ $labels.quota }} is 80% spent'
+          description: >-
+            Nothing more is granted under it once it is spent.
+            leasehold quotas says whose it is.
+          runbook_url: https://github.com/leasehold-dev/leasehold/blob/main/docs/operations/runbook.md#leaseholdbudgetnearlyspent
+
+      - alert: LeaseholdBudgetSpent
+        expr: max by (job, quota) (leasehold_budgets{state="spent"}) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: 'A budget for {{ $labels.quota }} is spent'
+          description: >-
+            Nothing more is granted under it until its period turns or it is raised.
+            leasehold quotas says whose it is.
+          runbook_url: https://github.com/leasehold-dev/leasehold/blob/main/docs/operations/runbook.md#leaseholdbudgetspent
+
       - alert: LeaseholdStoreFilling
         expr: |
           max by (job, owner) (
@@ -242,3 +265,18 @@ groups:
             It was removed from the config, and still has a job, a runner or a registration.
             Owner: {{ or $labels.owner "nobody is named" }}.
           runbook_url: https://github.com/leasehold-dev/leasehold/blob/main/docs/operations/runbook.md#leaseholdrunnersetstillwindingdown
+
+      - alert: LeaseholdUsageRollUpBehind
+        expr: >-
+          max by (job, pool, owner) (
+            leasehold_usage_lag_seconds
+            * on (job, instance, pool) group_left (owner) leasehold_pool_info
+          ) > 900
+        labels:
+          severity: warning
+        annotations:
+          summary: 'The usage of pool {{ $labels.pool }} has not been rolled up for 15 minutes'
+          description: >-
+            Reading it gets slower, and its history is not swept.
+            Owner: {{ or $labels.owner "nobody is named" }}.
+          runbook_url: https://github.com/leasehold-dev/leasehold/blob/main/docs/operations/runbook.md#leaseholdusagerollupbehind

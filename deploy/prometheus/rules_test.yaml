@@ -243,6 +243,37 @@ tests:
               runbook_url: https://github.com/leasehold-dev/leasehold/blob/main/docs/operations/runbook.md#leaseholdlongqueue
       - {eval_time: 45m, alertname: LeaseholdLongQueue, exp_alerts: []}
 
+  - name: a budget is reported once for all replicas, as nearly spent and then as spent
+    interval: 1m
+    input_series:
+      - series: 'leasehold_budgets{job="lh", instance="a", quota="tenant *", state="nearly_spent"}'
+        values: 0x4 1x4 0x10
+      - series: 'leasehold_budgets{job="lh", instance="b", quota="tenant *", state="nearly_spent"}'
+        values: 0x4 1x4 0x10
+      - series: 'leasehold_budgets{job="lh", instance="a", quota="tenant *", state="spent"}'
+        values: 0x9 1x4 0x5
+    alert_rule_test:
+      - {eval_time: 3m, alertname: LeaseholdBudgetNearlySpent, exp_alerts: []}
+      - eval_time: 7m
+        alertname: LeaseholdBudgetNearlySpent
+        exp_alerts:
+          - exp_labels: {severity: warning, job: lh, quota: 'tenant *'}
+            exp_annotations:
+              summary: 'A budget for tenant * is 80% spent'
+              description: 'Nothing more is granted under it once it is spent. leasehold quotas says whose it is.'
+              runbook_url: https://github.com/leasehold-dev/leasehold/blob/main/docs/operations/runbook.md#leaseholdbudgetnearlyspent
+      - {eval_time: 7m, alertname: LeaseholdBudgetSpent, exp_alerts: []}
+      - {eval_time: 12m, alertname: LeaseholdBudgetNearlySpent, exp_alerts: []}
+      - eval_time: 12m
+        alertname: LeaseholdBudgetSpent
+        exp_alerts:
+          - exp_labels: {severity: warning, job: lh, quota: 'tenant *'}
+            exp_annotations:
+              summary: 'A budget for tenant * is spent'
+              description: 'Nothing more is granted under it until its period turns or it is raised. leasehold quotas says whose it is.'
+              runbook_url: https://github.com/leasehold-dev/leasehold/blob/main/docs/operations/runbook.md#leaseholdbudgetspent
+      - {eval_time: 17m, alertname: LeaseholdBudgetSpent, exp_alerts: []}
+
   - name: the fullest member counts, and each owner hears once
     interval: 1m
     input_series:
@@ -371,3 +402,24 @@ tests:
               description: 'It was removed from the config, and still has a job, a runner or a registration. Owner: ci-oncall.'
               runbook_url: https://github.com/leasehold-dev/leasehold/blob/main/docs/operations/runbook.md#leaseholdrunnersetstillwindingdown
       - {eval_time: 130m, alertname: LeaseholdRunnerSetStillWindingDown, exp_alerts: []}
+
+  - name: a roll-up falls behind on the replica that has run for longest, and catches up
+    interval: 1m
+    input_series:
+      - series: 'leasehold_usage_lag_seconds{job="lh", instance="a", pool="ci"}'
+        values: 0+60x20 5x5
+      - series: 'leasehold_usage_lag_seconds{job="lh", instance="b", pool="ci"}'
+        values: 0x26
+      - series: 'leasehold_pool_info{job="lh", instance="a", pool="ci", owner="ci-oncall", reopen="release"}'
+        values: 1x26
+    alert_rule_test:
+      - {eval_time: 14m, alertname: LeaseholdUsageRollUpBehind, exp_alerts: []}
+      - eval_time: 18m
+        alertname: LeaseholdUsageRollUpBehind
+        exp_alerts:
+          - exp_labels: {severity: warning, job: lh, pool: ci, owner: ci-oncall}
+            exp_annotations:
+              summary: 'The usage of pool ci has not been rolled up for 15 minutes'
+              description: 'Reading it gets slower, and its history is not swept. Owner: ci-oncall.'
+              runbook_url: https://github.com/leasehold-dev/leasehold/blob/main/docs/operations/runbook.md#leaseholdusagerollupbehind
+      - {eval_time: 23m, alertname: LeaseholdUsageRollUpBehind, exp_alerts: []}

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Starts Gitea's runner for one job, from the secret "runner" that Leasehold gives each worker of a runner set.
-# It is the command of a process provisioner, or the user data of an EC2 launch template. See docs/guides/gitea.md.
+# It is the command of a process provisioner, or the user data of an EC2 launch template. See docs/concepts/gitea.md.
 #
 #   LEASEHOLD_SECRETS  the directory of the secret; on EC2 it is not set
 #   ACT_RUNNER         the runner's program; by default act_runner or else gitea-runner, from PATH

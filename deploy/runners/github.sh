@@ -1,7 +1,7 @@
 #!/bin/sh
 # Starts one GitHub Actions runner from a lease's secret "runner", and ends when that has run its job.
 # Use it as the command of a process provisioner, or as the user data of an EC2 launch template.
-# docs/guides/github.md has both.
+# docs/concepts/github.md has its variables.
 set -eu
 
 # Where GitHub's archive of the runner is unpacked.

@@ -1,5 +1,8 @@
 // The public HTTP API. Paths are relative, so that the page also works behind a path prefix.
 
+import { withQuery } from './address.js';
+import { sentence } from './format.js';
+
 const tokenKey = 'leasehold-token';
 const timeout = 30_000;
 // This outlasts a replica's default time to settle a write.
@@ -25,16 +28,22 @@ export class ApiError extends Error {
   }
 }
 
-/** The end of a stream that stayed open and said nothing. */
-export class StreamTimeout extends Error {}
+/** Turns the server's refusal of a query into {refusal}, for a page to show in place of the answer. It throws any other error on. */
+export function refusalOf(error) {
+  if (![400, 404, 409, 413, 422].includes(error.status)) throw error;
+  return { refusal: `${sentence(error.message)}.` };
+}
+
+/** The end of a stream that stayed open, and said nothing after `heardAt`. */
+export class StreamTimeout extends Error {
+  heardAt = Date.now() - streamIdleTimeout;
+}
 
 async function send(path, query, { headers, ...init }) {
-  const given = Object.entries(query).filter(([, value]) => value);
-  const url = given.length ? `${path}?${new URLSearchParams(given)}` : path;
   if (token.get()) headers = { ...headers, Authorization: `Bearer ${token.get()}` };
   let response;
   try {
-    response = await fetch(url, { ...init, headers, cache: 'no-store' });
+    response = await fetch(withQuery(path, query), { ...init, headers, cache: 'no-store' });
   } catch {
     throw new ApiError(0, 'the replica does not answer');
   }
@@ -43,13 +52,14 @@ async function send(path, query, { headers, ...init }) {
   throw new ApiError(response.status, problem.detail ?? problem.message ?? `the replica answered ${response.status}`);
 }
 
-/** Returns the JSON at path. Empty values of the query are left out. */
-export async function get(path, query, signal) {
-  const response = await send(path, query, { signal: AbortSignal.any([signal, AbortSignal.timeout(timeout)]) });
-  return response.json();
-}
+const read = (path, query, signal) => send(path, query, { signal: AbortSignal.any([signal, AbortSignal.timeout(timeout)]) });
 
-/** Sends a JSON body, and resolves once the server has accepted it. */
+/** Returns the JSON at path. Empty values of the query are left out. */
+export const get = async (path, query, signal) => (await read(path, query, signal)).json();
+
+export const getText = async (path, signal) => (await read(path, {}, signal)).text();
+
+/** Sends a JSON body, or none if that is undefined, and resolves once the server has accepted it. */
 export async function post(path, body) {
   const headers = { 'Content-Type': 'application/json' };
   await send(path, {}, { method: 'POST', headers, body: JSON.stringify(body), signal: AbortSignal.timeout(writeTimeout) });

@@ -3,20 +3,21 @@
 import { get } from './api.js';
 import { h } from './dom.js';
 import { count, moment, words } from './format.js';
-import { badge, empty, panel, poolLink, quoted, table } from './parts.js';
+import { badge } from './looks.js';
+import { heading, panel, poolLink, quoted, table } from './parts.js';
 import { statesPanel } from './states.js';
 
 const verdictLooks = { met: 'held', unmet: 'failed', unknown: 'lapsed' };
 
 export function contractPage() {
   // The report asks etcd many questions, and its answers seldom change.
-  return { title: 'Readiness', pollEvery: 30_000, load: (signal) => get('v1/contract', {}, signal), view };
+  return { title: 'Readiness', section: 'Readiness', reloadEvery: 30_000, load: (signal) => get('v1/contract', {}, signal), view };
 }
 
 function view({ data }) {
   return h('div.stack.contract',
-    h('div.heading', h('div', h('h1', 'Readiness and contract'), h('p.muted', `Leasehold ${data.release} · contract version ${data.version}`))),
-    data.readiness ? readiness(data.readiness) : panel('readiness', 'Ready for production?', '', empty('The report covers the whole installation, and your token does not.')),
+    heading('Readiness and contract', `Leasehold ${data.release} · contract version ${data.version}`),
+    readiness(data.readiness),
     statesPanel(data.transitions),
     h('div.columns',
       panel('invariants', 'What always holds', '', h('ol', data.invariants.map(({ id, statement }) => h('li', { value: id }, statement)))),
@@ -32,7 +33,10 @@ function view({ data }) {
     ], data.cases))));
 }
 
-function readiness({ ready, at, driver, prerequisites, pools }) {
+function readiness({ ready, at, driver, prerequisites, pools, advice }) {
+  // A confined visitor gets the verdicts alone, and a tenant no counts of events.
+  const detailed = prerequisites.some((check) => check.observed);
+  const counted = (title, field) => pools.some((pool) => field in pool) && [title, (pool) => count(pool[field] ?? 0), 'number'];
   const met = prerequisites.filter(({ status }) => status === 'met').length;
   const verdict = badge(ready ? 'held' : 'lapsed', `${ready ? 'ready' : 'not yet'}: ${met} of ${prerequisites.length} met`);
   return [
@@ -40,15 +44,16 @@ function readiness({ ready, at, driver, prerequisites, pools }) {
       table('Prerequisites', [
         ['Prerequisite', (check) => words(check.id)],
         ['Stands', (check) => badge(verdictLooks[check.status], check.status)],
-        ['Observed', (check) => [quoted(check.observed), check.fix && h('small', `To fix: ${check.fix}`)], 'prose'],
+        detailed && ['Observed', (check) => [quoted(check.observed), check.fix && h('small', `To fix: ${check.fix}`)], 'prose'],
       ], prerequisites),
-      h('p.muted', `Observed by this replica at ${moment(at)}. Driver: ${driver}.`)),
+      advice?.map((text) => h('p', h('strong', 'Worth doing: '), quoted(text))),
+      h('p.hint', `Observed by this replica at ${moment(at)}. Driver: ${driver}.`, !detailed && ' What was observed covers the whole installation, and your token does not.')),
     pools?.length > 0 && panel('activity', 'What the latest events show', '', table('Activity', [
       ['Pool', (pool) => [poolLink(pool.name), ' ', pool.frozen && badge('frozen')]],
       ['In use', (pool) => `${count(pool.held)} / ${count(pool.slots)}`, 'number'],
-      ['Acquisitions', (pool) => count(pool.acquisitions), 'number'],
-      ['Replacements', (pool) => count(pool.replacements), 'number'],
-      ['Freezes', (pool) => count(pool.freezes), 'number'],
+      counted('Acquisitions', 'acquisitions'),
+      counted('Replacements', 'replacements'),
+      counted('Freezes', 'freezes'),
     ], pools)),
   ];
 }

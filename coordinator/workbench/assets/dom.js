@@ -36,7 +36,8 @@ export function patch(parent, ...children) {
   for (const child of wanted) {
     const key = child.props?.key;
     let node = key === undefined ? next : keyed.get(key);
-    if (!fits(node, child)) {
+    const isNew = !fits(node, child);
+    if (isNew) {
       const replaced = key === undefined && node && described.get(node)?.props.key === undefined ? node : null;
       node = parent.insertBefore(create(child, parent), next);
       replaced?.remove();
@@ -44,6 +45,8 @@ export function patch(parent, ...children) {
       parent.insertBefore(node, next);
     }
     update(node, child);
+    // A browser heeds autofocus only while nothing else has had the focus.
+    if (isNew && child.props?.autofocus) queueMicrotask(() => node.focus());
     next = node.nextSibling;
   }
   while (next) {

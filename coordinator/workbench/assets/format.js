@@ -2,6 +2,9 @@
 
 export const count = (n) => n.toLocaleString('en');
 
+/** Formats a measure, with fewer decimals the larger it is. */
+export const amount = (n) => n.toLocaleString('en', n < 1 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: n < 100 ? 1 : 0 });
+
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? '' : 's'}`;
 
 /** Turns a stable word such as pool_full into "pool full". */
@@ -27,6 +30,13 @@ export const age = (time, now) => span(now - Date.parse(time));
 const timeOfDay = new Intl.DateTimeFormat('en-GB', { timeStyle: 'medium' });
 const dayAndTime = new Intl.DateTimeFormat('en-GB', { dateStyle: 'medium', timeStyle: 'long' });
 const day = new Intl.DateTimeFormat('en-GB', { day: 'numeric', month: 'short' });
+const dayInUTC = new Intl.DateTimeFormat('en-GB', { day: 'numeric', month: 'short', timeZone: 'UTC' });
+const dayAndHour = new Intl.DateTimeFormat('en-GB', { weekday: 'short', hour: '2-digit', minute: '2-digit' });
+
+export const utcDay = (time) => dayInUTC.format(time);
+
+/** The local day of the week, and time. */
+export const hourOf = (time) => dayAndHour.format(time);
 
 /** The local time of day, with the day too unless it is today. */
 export function clock(time) {
@@ -54,3 +64,5 @@ export const percent = (part, whole) => `${(100 * Math.min(1, Math.max(0, whole 
 export function scope({ tenant, workspace }) {
   return [tenant !== 'local' && tenant, workspace !== 'local-workspace' && workspace].filter(Boolean).join('/');
 }
+
+export const looksLikeLeaseID = (text) => /^[\w.-]+-[a-z0-9]{16}$/.test(text);

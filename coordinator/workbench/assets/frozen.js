@@ -1,8 +1,15 @@
 // What froze a pool, whom to call, and how to unfreeze it. The page shows the operator's commands for that, and has no button.
 
+import { runbookHref } from './address.js';
 import { h } from './dom.js';
-import { age, moment, words } from './format.js';
-import { command, facts, glyph, leaseLink, poolLink, quoted } from './parts.js';
+import { age, count, looksLikeLeaseID, moment, words } from './format.js';
+import { glyph } from './looks.js';
+import { facts, leaseLink, poolLink, quoted } from './parts.js';
+import { unfreezeAllSteps, unfreezeSteps } from './remedies.js';
+import { visitor } from './visitor.js';
+
+/** How many frozen pools get a banner of their own. One more banner names all the others. */
+export const maxBanners = 20;
 
 const meanings = {
   acquire_ambiguous: 'A claim could not be settled, so a worker may exist that the ledger does not count.',
@@ -16,29 +23,29 @@ const meanings = {
   operator: 'Somebody froze it by hand.',
 };
 
-/** Writes an operator's command for a pool. A name is safe in a shell, but may look like a flag. */
-export function poolCommand(verb, { name }, ...flags) {
-  return ['leasehold', verb, ...(name.startsWith('-') ? [...flags, '--', name] : [name, ...flags])].join(' ');
+/** The banners of all the pools that have a freeze of their own. Where there are several, each is folded into a line. */
+export function frozenBanners(pools, failed, now) {
+  const frozen = pools.filter((pool) => pool.freeze);
+  const rest = frozen.slice(maxBanners);
+  return h('div.stack.banners',
+    frozen.slice(0, maxBanners).map((pool) => frozenBanner(pool, failed, now, frozen.length > 1)),
+    rest.length > 0 && h('details.frozen', { key: 'rest' }, h('summary', h('h2', glyph('frozen'), `${count(rest.length)} more pools are frozen`)),
+      h('p.badges', rest.map((pool) => poolLink(pool.name)))),
+    frozen.length > 1 && !visitor().tenant && h('p.hint', 'The runbook shows how to ', h('a', { href: runbookHref('open-many-pools') }, 'open many pools at once'), '.'));
 }
 
-export function frozenBanner(pool, now) {
-  const steps = pool.needs_approval ? [
-    ['Account for every uncertain slot, and sign the report.', poolCommand('reconcile', pool, '--key', 'approver.key')],
-    ['Have a second approver sign it.', poolCommand('approve', pool, '--key', 'second-approver.key')],
-  ] : [
-    ['Account for every uncertain slot. It says how to clear each.', poolCommand('reconcile', pool)],
-  ];
-  steps.push(['Open the pool, once nothing is left blocking.', poolCommand('unfreeze', pool)]);
-  return banner(pool.name, [poolLink(pool.name), ' is frozen'], pool.freeze, pool.owner ?? 'nobody is named in the config', steps, now);
+export function frozenBanner(pool, failed, now, folded = false) {
+  const owner = pool.owner ?? 'nobody is named in the config';
+  return banner({ key: pool.name, title: [poolLink(pool.name), ' is frozen'], freeze: pool.freeze, owner, steps: unfreezeSteps(pool, failed), folded }, now);
 }
 
 export function allFrozenBanner(freeze, now) {
-  return banner('*', 'All pools are frozen', freeze, '', [['Lift it. A pool with a freeze of its own stays frozen.', 'leasehold unfreeze --all']], now);
+  return banner({ key: '*', title: 'All pools are frozen', freeze, steps: unfreezeAllSteps() }, now);
 }
 
-function banner(key, title, { causes: [first, ...later] }, owner, steps, now) {
-  return h('section.frozen', { key: `frozen ${key}` },
-    h('header', { role: 'alert' }, h('h2', glyph('frozen'), title), h('span', 'Nothing new starts. Holders can still renew and finish.')),
+function banner({ key, title, freeze: { causes: [first, ...later] }, owner, steps, folded }, now) {
+  const headline = h('h2', glyph('frozen'), title);
+  const body = h('div.columns',
     h('div',
       h('p.meaning', meanings[first.reason]),
       facts([
@@ -48,14 +55,18 @@ function banner(key, title, { causes: [first, ...later] }, owner, steps, now) {
         ['Frozen by', first.by && quoted(first.by)],
         ['Owner', owner && h('strong', quoted(owner))],
         ['Since then', later.length > 0 && h('ul', later.map((next) => h('li', `${words(next.reason)} `, cause(next))))],
-      ])),
-    h('div', h('h3', 'The way back'),
-      h('ol', steps.map(([what, text]) => h('li', what, command(text)))),
-      h('p.muted', 'These talk to etcd with an operator’s credentials: add --endpoints or --data-dir as needed. ',
-        `The runbook’s section is docs/operations/runbook.md#${first.reason}.`)));
+      ]),
+      h('p', h('a', { href: runbookHref(first.reason) }, 'What the runbook says about this'))),
+    // A tenant cannot see the leases that block, so any commands shown to one would be incomplete.
+    h('div', h('h3', 'The way back'), visitor().tenant ? h('p', 'Only an operator can open it. Your waiters keep their places until then.') : steps));
+  if (folded) {
+    const gist = [words(first.reason), first.at && `${age(first.at, now)} ago`].filter(Boolean).join(' · ');
+    return h('details.frozen', { key: `frozen ${key}` }, h('summary', headline, h('span', gist)), body);
+  }
+  return h('section.frozen', { key: `frozen ${key}` },
+    h('header', { role: 'alert' }, headline, h('span', 'Nothing new starts. Holders can still renew and finish.')), body);
 }
 
-function cause({ subject, note }) {
-  const isLease = /^[\w.-]+-[a-z2-7]{16}$/.test(subject ?? '');
-  return [note && quoted(note), note && subject && h('br'), isLease ? ['lease ', leaseLink(subject)] : subject && quoted(subject)];
+function cause({ subject = '', note }) {
+  return [note && quoted(note), note && subject && h('br'), looksLikeLeaseID(subject) ? ['lease ', leaseLink(subject)] : subject && quoted(subject)];
 }

@@ -1,7 +1,7 @@
-// Works out a pool's past from its present and its latest events. The server keeps no time series.
+// Works out a pool's past from its present and its latest events.
 
 import { parseDuration } from './format.js';
-import { lookOf } from './parts.js';
+import { leased, lookOf } from './looks.js';
 
 const occupies = (state) => state !== undefined && state !== 'queued' && state !== 'ended';
 
@@ -15,7 +15,7 @@ export function reconstruct(data, events, earliest, now) {
   const from = Math.min(now - 1, events.length ? Math.max(earliest, Date.parse(events[0].at)) : earliest);
   const recent = changes.filter((change) => change.at >= from);
   // A tenant hears only of its own leases, so only those can be counted backwards.
-  const held = data.tenant ? data.slots.filter((slot) => slot.lease).length : data.pool.held;
+  const held = data.tenant ? data.slots.filter((slot) => slot.lease).length : leased(data.pool);
   return {
     from,
     to: now,

@@ -26,7 +26,7 @@ export function statesPanel(transitions) {
   const height = Math.max(...[...states.values()].map(({ y }) => y)) + box.height;
   const viewBox = `${-box.width / 2 - 1} ${-box.height / 2 - 1} ${3 * cell.width + box.width + 2} ${height + 2}`;
   return panel('states', 'The states of a slot’s handle', 'in a proof pool',
-    h('div.scroll', h('svg.states', { viewBox, role: 'img', 'aria-label': 'A diagram of the table below' },
+    h('div.scroll.diagram', h('svg.states', { viewBox, role: 'img', 'aria-label': 'A diagram of the table below' },
       rows.filter(({ from, to }) => from !== to).map(({ from, to, number }) => arrow(states.get(from), states.get(to), number)),
       [...states.values()].map(node))),
     table('Transitions', [
