@@ -24,7 +24,8 @@ const (
 	waitTimeout = 90 * time.Second
 )
 
-// member is an etcd process with fsync on and etcd's default timing.
+// member is an etcd process with fsync on and etcd's default timing. Its clients use TLS. Its peers do not, because
+// the firewall reads their requests.
 type member struct {
 	*process
 	endpoint string
@@ -35,15 +36,7 @@ type member struct {
 	direct *clientv3.Client
 }
 
-// replica is a process that serves the API.
-type replica struct {
-	*process
-	// front is how clients reach it, and back how it reaches each member.
-	front *integration.Proxy
-	back  []*integration.Proxy
-}
-
-func startMembers(t *testing.T, dir string) (members []*member) {
+func startMembers(t *testing.T, dir string, c credentials) (members []*member) {
 	var listens, cluster []string
 	for i := range size {
 		listens = append(listens, loopback.Reserve(t))
@@ -55,43 +48,21 @@ func startMembers(t *testing.T, dir string) (members []*member) {
 		name := fmt.Sprint("member-", i)
 		m.process = startProcess(t, dir, name, nil, testbin.Etcd(t),
 			"--name="+name, "--data-dir="+filepath.Join(t.TempDir(), "data"), "--initial-cluster="+strings.Join(cluster, ","),
-			"--listen-client-urls=http://"+m.endpoint, "--advertise-client-urls=http://"+m.endpoint,
+			"--listen-client-urls=https://"+m.endpoint, "--advertise-client-urls=https://"+m.endpoint,
 			"--listen-peer-urls=http://"+listens[i], "--initial-advertise-peer-urls=http://"+m.peers.Addr(),
+			"--cert-file="+c.cert(etcdName), "--key-file="+c.key(etcdName), "--trusted-ca-file="+c.Path(authorities), "--client-cert-auth", "--bcrypt-cost=4",
 			// A member that restarts replays its log from its last snapshot, which this keeps short.
 			"--snapshot-count=500", "--socket-reuse-port", "--enable-grpc-gateway=false", "--log-level=error")
-		m.direct = dial(t, m.endpoint)
+		m.direct = dial(t, c.byCertificate(rootUser, m.endpoint))
 	}
 	return members
 }
 
-func dial(t *testing.T, endpoints ...string) *clientv3.Client {
-	client, err := conn.Dial(conn.Options{Endpoints: endpoints}, nil)
+func dial(t *testing.T, options conn.Options) *clientv3.Client {
+	client, err := conn.Dial(options, nil)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = client.Close() })
 	return client
-}
-
-// skews are how far each replica's clock is off. The one with the true time is the real serve.
-var skews = [size]time.Duration{0, 7 * time.Minute, -11 * time.Minute}
-
-func startReplicas(t *testing.T, dir string, members []*member) (replicas []*replica) {
-	for i, skew := range skews {
-		name, listen := fmt.Sprint("replica-", i), loopback.Reserve(t)
-		r := &replica{front: integration.StartProxy(t, listen)}
-		var endpoints []string
-		for n, m := range members {
-			r.back = append(r.back, integration.StartProxy(t, m.endpoint))
-			endpoints = append(endpoints, r.back[n].Addr())
-		}
-		if skew == 0 {
-			r.process = startProcess(t, dir, name, []string{"HOME=" + t.TempDir()}, testbin.Leasehold(t),
-				"serve", "--name", name, "--listen", listen, "--endpoints", strings.Join(endpoints, ","))
-		} else {
-			r.process = startRole(t, dir, name, role{Replica: &replicaRole{Name: name, Listen: listen, Endpoints: endpoints, Skew: skew}})
-		}
-		replicas = append(replicas, r)
-	}
-	return replicas
 }
 
 func self(t *testing.T) string {

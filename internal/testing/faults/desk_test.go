@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/leasehold-dev/leasehold/coordinator/client"
+	"github.com/leasehold-dev/leasehold/freeze"
 	"github.com/leasehold-dev/leasehold/internal/testing/faults/judge"
 	"github.com/leasehold-dev/leasehold/lease"
 )
@@ -55,6 +56,17 @@ func (d desk) Retire(ctx context.Context, id lease.ID, secret lease.Secret, evid
 	return d.call(opOn(judge.End, id), func() (lease.Info, error) { return d.Client.Retire(ctx, id, secret, evidence) })
 }
 
+func (d desk) Fail(ctx context.Context, id lease.ID, secret lease.Secret, reason freeze.Reason, note string) (lease.Info, error) {
+	return d.call(opOn(judge.Fail, id), func() (lease.Info, error) { return d.Client.Fail(ctx, id, secret, reason, note) })
+}
+
+func (d desk) revoke(ctx context.Context, id lease.ID, grace time.Duration) {
+	d.report(opOn(judge.Revoke, id), "", func() error {
+		_, err := d.Revoke(ctx, id, lease.Revocation{Grace: new(lease.Duration(grace))})
+		return err
+	})
+}
+
 func (d desk) deployed(ctx context.Context, id lease.ID, run lease.RunID) {
 	d.report(opOn(judge.Deployed, id), run, func() error {
 		_, err := d.Deployed(ctx, id, run, "")
@@ -83,7 +95,7 @@ func (d desk) runEnded(ctx context.Context, pool lease.PoolName, run lease.RunID
 	})
 }
 
-// report records a call about a run.
+// report records a call that is not a holder's, which may be about a run.
 func (d desk) report(op judge.Op, run lease.RunID, send func() error) {
 	op.Run, op.Call, op.Answer = string(run), now(), judge.Done
 	err := send()
@@ -107,7 +119,8 @@ func (d desk) call(op judge.Op, send func() (lease.Info, error)) (lease.Info, er
 	if err != nil {
 		op.Answer, op.Note = refusal(op.Kind, err), err.Error()
 		ended, ok := errors.AsType[*lease.Error](err)
-		if ok && op.Answer == judge.Gone {
+		// The refusal of a resent ask is all that names its lease.
+		if ok && (op.Answer == judge.Gone || op.Answer == judge.Lost && op.Lease == "") {
 			op.Lease = string(ended.Lease)
 		}
 		d.record(op)
@@ -117,10 +130,10 @@ func (d desk) call(op judge.Op, send func() (lease.Info, error)) (lease.Info, er
 	switch {
 	case info.State == lease.StateHeld:
 		op.Answer, op.TTL = judge.Held, info.TTL.Std()
-		op.Claim = claimOf(info)
+		op.Claim, op.With = claimOf(info), membersOf(info)
 	case info.State.Waits():
 		op.Answer = judge.Waiting
-	case info.State == lease.StateEnded && op.Kind == judge.End:
+	case info.State == lease.StateEnded && op.Kind == judge.End, info.State == lease.StateFailed && op.Kind == judge.Fail:
 		op.Answer = judge.Done
 	default:
 		op.Answer, op.Note = judge.Unexpected, string(info.State)
@@ -133,10 +146,29 @@ func claimOf(info lease.Info) judge.Claim {
 	return judge.Claim{Slot: *info.Slot, Generation: int64(*info.Generation), Fence: int64(info.Fence)}
 }
 
+func membersOf(first lease.Info) (members []judge.Member) {
+	for _, info := range first.With {
+		m := judge.Member{Pool: string(info.Pool), Lease: string(info.ID), Held: info.State == lease.StateHeld}
+		if m.Held {
+			m.Claim = claimOf(info)
+		}
+		members = append(members, m)
+	}
+	return members
+}
+
+// keepsItsSlot reports whether a refusal that ends a holder's work is about a lease that has not ended.
+func keepsItsSlot(err error) bool {
+	refused, ok := errors.AsType[*lease.Error](err)
+	return ok && (refused.Reason == lease.ReasonMemberLost || refused.State == lease.StateHeld)
+}
+
 func refusal(kind judge.Kind, err error) judge.Answer {
 	switch reason := lease.ReasonOf(err); {
 	case reason == lease.ReasonUnreachable, reason == lease.ReasonOverloaded, reason == lease.ReasonStoreFull:
 		return judge.Unknown
+	case errors.Is(err, lease.ErrEnded) && keepsItsSlot(err):
+		return judge.Lost
 	case errors.Is(err, lease.ErrEnded):
 		return judge.Gone
 	case errors.Is(err, lease.ErrNotFound):

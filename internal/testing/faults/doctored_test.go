@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"maps"
 	"slices"
 	"testing"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/leasehold-dev/leasehold/internal/ledger/record"
 	"github.com/leasehold-dev/leasehold/internal/testing/faults/audit"
 	"github.com/leasehold-dev/leasehold/internal/testing/faults/judge"
 	"github.com/leasehold-dev/leasehold/lease"
@@ -37,13 +39,47 @@ func checkThatChecksCanFail(t *testing.T, h judge.History) {
 	h.Setup.Retention = time.Hour
 	h.Setup.MinOps = len(h.Ops) + 1
 
-	_, err := judge.Judge(h)
-	for _, check := range []judge.Check{
+	h.Setup.MinUses = len(h.Revisions)
+	h.Setup.Released, h.ReplacedAt = []string{"nobody"}, last.Number
+	h.Tasks = append(slices.Clone(h.Tasks), judge.Task{Lease: h.Tasks[0].Lease, Worker: "another"})
+	h.Leftovers = []string{"a worker"}
+	checks := []judge.Check{
 		judge.Linearizable, judge.Durable, judge.Expected, judge.Overlap, judge.Fenced, judge.Ledger, judge.Needless, judge.Live, judge.Progress,
-		judge.Punctual, judge.Retained, judge.Formats,
-	} {
+		judge.Punctual, judge.Retained, judge.Formats, judge.Used, judge.Replaced, judge.Placed, judge.Drained,
+	}
+	if slices.Contains(formats, record.Format2) {
+		doctorFormat2(t, &h)
+		checks = append(checks, judge.Whole, judge.Stopped, judge.Clean, judge.Capped, judge.Spent)
+	}
+
+	_, err := judge.Judge(h)
+	for _, check := range checks {
 		assert.ErrorIs(t, err, check)
 	}
+}
+
+func doctorFormat2(t *testing.T, h *judge.History) {
+	half := find(t, h.Ops, func(op judge.Op) bool { return len(op.With) > 0 })
+	half.With = slices.Clone(half.With)
+	half.With[0].Held = false
+
+	h.Ops = append(h.Ops, half)
+
+	// Every holder of the pool whose holders are stopped was promised its slot for longer.
+	for i, op := range h.Ops {
+		if op.Pool == string(stopPool) && op.Answer == judge.Held {
+			h.Ops[i].TTL = time.Hour
+		}
+	}
+
+	visit := h.Visits[0]
+	visit.Wrote, visit.Met = 0, []string{visit.Lease}
+	h.Visits = append(slices.Clone(h.Visits), visit)
+
+	h.Setup.RunnerCap = 0
+
+	h.Setup.Pools = maps.Clone(h.Setup.Pools)
+	h.Setup.Pools[string(ratedPool)] = judge.Pool{Budget: time.Millisecond}
 }
 
 func find[T any](t *testing.T, all []T, match func(T) bool) T {

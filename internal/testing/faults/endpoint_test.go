@@ -3,7 +3,6 @@ package faults
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
 	"time"
 
@@ -66,7 +65,7 @@ type silentLease struct {
 }
 
 func (s *suite) fallSilent(d desk, want lease.State) silentLease {
-	request := lease.Request{Pool: timedPool, Tenant: "probe", Job: fmt.Sprint("job-", s.jobs[timedPool].Add(1)), TTL: lease.Duration(silentTTL)}
+	request := lease.Request{Pool: timedPool, Tenant: "probe", Job: s.newJob(timedPool), TTL: lease.Duration(silentTTL)}
 	secret := lease.NewSecret()
 	var info lease.Info
 	await(s.t, "a lease in the timed pool", 5*time.Second, func(ctx context.Context) (err error) {

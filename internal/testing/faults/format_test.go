@@ -17,7 +17,7 @@ import (
 var formats = []record.Format{record.Format1, record.Format2}
 
 func init() {
-	flag.Func("format", "the store's format: 1, 2, or upgrade, which goes from 1 to 2 halfway (the default)", func(value string) error {
+	flag.Func("format", "the store's format: 1, 2, or upgrade, which goes from 1 to 2 after a third of the faults (the default)", func(value string) error {
 		chosen, known := map[string][]record.Format{
 			"1": {record.Format1}, "2": {record.Format2}, "upgrade": {record.Format1, record.Format2},
 		}[value]
@@ -39,7 +39,7 @@ func (s *suite) playAcrossUpgrade(r round) {
 			_, err := s.operator.Upgrade(ctx, operator.UpgradeOptions{})
 			return err
 		}), "upgrading")
-		s.hasFormat2.Store(true)
+		s.useFormat2()
 	})
 	s.play(r)
 }

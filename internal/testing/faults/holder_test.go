@@ -23,11 +23,16 @@ func (s site) path(name string) string { return filepath.Join(string(s), name) }
 
 // The files of a site.
 const (
-	workFile   = "work.txt"
-	callsFile  = "calls.jsonl"
-	receiptKey = "receipt.key"
-	witnessKey = "witness.key"
-	workersDir = "workers"
+	workFile    = "work.txt"
+	callsFile   = "calls.jsonl"
+	receiptKey  = "receipt.key"
+	witnessKey  = "witness.key"
+	workersDir  = "workers"
+	tasksFile   = "tasks.txt"
+	sealKey     = "seal.key"
+	tokenFile   = "github.token"
+	launchedDir = "launched"
+	devicesDir  = "devices"
 )
 
 // open is for appending. Each line is one write, so lines from many processes keep their true order.

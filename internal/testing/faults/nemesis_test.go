@@ -57,6 +57,21 @@ var holderFaults = []fault{
 	{"pause the holders", func(s *suite, _ int) func() { return s.onHolders((*process).pause) }},
 }
 
+// outsideFaults strike what replicas serve or call: a registered worker's agent, or else GitHub.
+var outsideFaults = []fault{
+	{killAnAgent, func(s *suite, n int) func() { return s.agents[n%len(s.agents)].crash() }},
+	{pauseAnAgent, func(s *suite, n int) func() { return s.agents[n%len(s.agents)].pause() }},
+	{takeGitHubDown, func(s *suite, _ int) func() { return s.ci.takeDown() }},
+	{loseGitHubsReplies, func(s *suite, _ int) func() { return s.ci.loseReplies() }},
+}
+
+const (
+	killAnAgent        = "kill an agent"
+	pauseAnAgent       = "pause an agent"
+	takeGitHubDown     = "take GitHub down"
+	loseGitHubsReplies = "lose GitHub's replies and expire its tokens"
+)
+
 var rollingRestart = fault{"restart everything, one at a time", func(s *suite, _ int) func() {
 	for n := range size {
 		s.members[n].stop(syscall.SIGTERM)
@@ -86,30 +101,49 @@ func (r round) String() string {
 	return strings.Join(names, ", ")
 }
 
-// drawRounds returns rounds that have every fault. They have a fault of each layer at once, or else leave
-// etcd alone for half of them, so that the other replicas go on working around the one that is hurt.
+// without returns the round without the faults of some names.
+func (r round) without(names ...string) round {
+	kept := round{length: r.length}
+	for i, f := range r.faults {
+		if !slices.Contains(names, f.name) {
+			kept.faults, kept.targets = append(kept.faults, f), append(kept.targets, r.targets[i])
+		}
+	}
+	return kept
+}
+
+// drawRounds returns rounds that have every fault of the four layers. They strike etcd and two replicas at once. Or else
+// they are longer, and strike those in turn, so that the healthy part goes on working around the one that is hurt.
 func drawRounds(r *rand.Rand, together bool) (rounds []round) {
-	etcd, replicas := r.Perm(len(etcdFaults)), r.Perm(len(replicaFaults))
+	etcd, first, second := r.Perm(len(etcdFaults)), r.Perm(len(replicaFaults)), r.Perm(len(replicaFaults))
 	add := func(faults ...fault) {
-		next := round{faults: faults, length: between(r, 1200*time.Millisecond, 3*time.Second)}
+		next := round{length: between(r, 1200*time.Millisecond, 3*time.Second)}
 		if !together {
 			next.length = between(r, time.Second, 6*time.Second)
 		}
-		for range faults {
-			next.targets = append(next.targets, r.IntN(size))
+		n := len(rounds)
+		next.faults = append([]fault{holderFaults[(n+n/2)%len(holderFaults)], outsideFaults[(n+n/len(outsideFaults))%len(outsideFaults)]}, faults...)
+		// Faults that follow each other have different targets, so no replica gets two.
+		target := r.IntN(size)
+		for i := range next.faults {
+			next.targets = append(next.targets, (target+i)%size)
 		}
+		next.targets[len(next.targets)-1] = (target + len(next.faults) - 1 + r.IntN(2)) % size
 		rounds = append(rounds, next)
 	}
 	for i := range etcd {
-		holder := holderFaults[i%len(holderFaults)]
 		if together {
-			add(holder, replicaFaults[replicas[i]], etcdFaults[etcd[i]])
+			add(replicaFaults[first[i]], replicaFaults[second[i]], etcdFaults[etcd[i]])
 		} else {
-			add(holder, replicaFaults[replicas[i]])
+			add(replicaFaults[first[i]], replicaFaults[second[i]])
 			add(etcdFaults[etcd[i]])
 		}
 	}
-	// These check what has to hold while nothing else is wrong, and take as long as they need.
+	return rounds
+}
+
+// addLoneRounds adds the faults that check what has to hold while nothing else is wrong, and take as long as they need.
+func addLoneRounds(r *rand.Rand, rounds []round) []round {
 	for _, alone := range append([]fault{rollingRestart}, endpointFaults...) {
 		rounds = slices.Insert(rounds, r.IntN(len(rounds)), round{faults: []fault{alone}, targets: []int{r.IntN(size)}})
 	}

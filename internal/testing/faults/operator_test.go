@@ -32,6 +32,8 @@ const (
 	probePool lease.PoolName = "probe"
 	// timedPool has one slot, whose holder and waiter fall silent while an endpoint is bad.
 	timedPool lease.PoolName = "timed"
+	// placedPool puts its leases on registered workers.
+	placedPool lease.PoolName = "placed"
 
 	exactTenant lease.Tenant = "exact"
 	exactQuota               = 4
@@ -45,21 +47,29 @@ var operated = []lease.PoolName{exactPoolA, exactPoolB, releasePool, proofPool, 
 
 const jobScript = `for n in 1 2 3; do echo "$LEASEHOLD_POOL $LEASEHOLD_LEASE $LEASEHOLD_SLOT $LEASEHOLD_GENERATION 0 $$" >>"$1"; sleep 0.1; done`
 
-func firstConfig(s site, keys integration.Keys) config.Config {
-	saga := keys.Pool(sagaPool, 3)
-	saga.WitnessKeys, saga.Signer.KeyFile = nil, s.path(receiptKey)
-	saga.Provisioners = []config.Provisioner{{Type: config.Process, Dir: s.path("launched"), Command: []string{"sh", "-c", jobScript, "job", s.path(workFile)}}}
+// launchingPool returns a pool whose workers the replicas launch as processes.
+func launchingPool(s site, keys integration.Keys, name lease.PoolName, slots int, command ...string) config.Pool {
+	pool := keys.Pool(name, slots)
+	pool.WitnessKeys, pool.Signer.KeyFile = nil, s.path(receiptKey)
+	pool.Provisioners = []config.Provisioner{{Type: config.Process, Dir: s.path(launchedDir), Command: command}}
 	// The call timeout is shorter than a pause, so that launches are taken over from replicas that come back.
-	saga.Launch = config.Launch{
+	pool.Launch = config.Launch{
 		Poll: lease.Duration(200 * time.Millisecond), Backoff: lease.Duration(200 * time.Millisecond),
 		CallTimeout: lease.Duration(time.Second), OrphanScan: lease.Duration(time.Second),
 	}
+	return pool
+}
+
+// firstConfig has only what a store of format 1 can hold.
+func firstConfig(s site, keys integration.Keys) config.Config {
+	saga := launchingPool(s, keys, sagaPool, 3, "sh", "-c", jobScript, "job", s.path(workFile))
 	pools := []config.Pool{
 		keys.Pool(exactPoolA, 3), keys.Pool(exactPoolB, 3), keys.Pool(proofPool, 3), keys.Pool(workersPool, 1), keys.Pool(timedPool, 1), saga,
 		{Name: releasePool, Slots: 4, Reopen: lease.ReopenRelease},
 		{Name: crowdPool, Slots: 1 + *crowd/3, Reopen: lease.ReopenRelease},
 		{Name: fencedPool, Slots: 1, Reopen: lease.ReopenRelease},
 		{Name: probePool, Slots: 100, Reopen: lease.ReopenRelease},
+		{Name: placedPool, Slots: 10, Reopen: lease.ReopenRelease, Placement: config.PlaceWorkers, Workers: config.Workers{HeartbeatTimeout: lease.Duration(ttl)}},
 	}
 	for i := range pools {
 		pools[i].TTL = lease.Duration(ttl)
@@ -75,18 +85,21 @@ func firstConfig(s site, keys integration.Keys) config.Config {
 	}}
 }
 
-func modelPools(cfg config.Config) map[string]judge.Pool {
+func modelPools(configured []config.Pool) map[string]judge.Pool {
 	pools := map[string]judge.Pool{}
-	for _, p := range cfg.Pools {
+	for _, p := range configured {
 		pools[string(p.Name)] = judge.Pool{
 			Slots: p.Slots, Proof: p.Reopen == lease.ReopenProof, Provisioned: p.Provisioned(), Exact: p.Name == exactPoolA || p.Name == exactPoolB,
-			Occasional: p.Name == timedPool,
+			Occasional: p.Name == timedPool || slices.Contains(format2Pools, p.Name),
 		}
 	}
+	budgeted := pools[string(budgetedPool)]
+	budgeted.Budget = budget
+	pools[string(budgetedPool)] = budgeted
 	return pools
 }
 
-// operate makes one change, and undoes a freeze. One user does all of this, so it has the config to itself.
+// operate makes one change, and undoes a freeze.
 func (u *user) operate(ctx context.Context) {
 	pool := pick(u.rand, operated...)
 	if u.rand.IntN(2) == 0 {
@@ -98,22 +111,20 @@ func (u *user) operate(ctx context.Context) {
 	u.unfreeze(ctx)
 }
 
-// format2Quotas join the config at the first resize in a store of format 2.
-var format2Quotas = []config.Quota{
-	{Pools: []lease.PoolName{proofPool, releasePool}, Active: new(6)},
-	{Class: lease.ClassMaintenance, Active: new(2)},
-	{Key: config.Any, Active: new(2)},
-	{Pools: []lease.PoolName{releasePool}, Rate: config.Rate{Units: 20, Per: lease.Duration(time.Second)}},
+func (u *user) resize(pool lease.PoolName, slots int) {
+	u.reconfigure(judge.Op{Kind: judge.Resize, Pool: string(pool), Size: slots}, func(cfg *config.Config) {
+		cfg.Pools[slices.IndexFunc(cfg.Pools, func(p config.Pool) bool { return p.Name == pool })].Slots = slots
+	})
 }
 
-func (u *user) resize(pool lease.PoolName, slots int) {
-	if u.hasFormat2.Load() && u.config.ClassOrder == nil {
-		u.config.ClassOrder, u.config.Quotas = []lease.Class{lease.ClassInteractive}, slices.Concat(u.config.Quotas, format2Quotas)
-	}
-	u.config.Pools = slices.Clone(u.config.Pools)
-	u.config.Pools[slices.IndexFunc(u.config.Pools, func(p config.Pool) bool { return p.Name == pool })].Slots = slots
-	u.retryCommand(judge.Op{Kind: judge.Resize, Pool: string(pool), Size: slots}, func(ctx context.Context) error {
-		_, err := u.operator.Apply(ctx, u.config, operator.ApplyOptions{})
+// reconfigure changes the config, and returns once that is stored.
+func (s *suite) reconfigure(op judge.Op, change func(*config.Config)) {
+	s.configuring.Lock()
+	defer s.configuring.Unlock()
+	s.config.Pools = slices.Clone(s.config.Pools)
+	change(&s.config)
+	s.retryCommand(op, func(ctx context.Context) error {
+		_, err := s.operator.Apply(ctx, s.config, operator.ApplyOptions{})
 		return err
 	})
 }
@@ -150,8 +161,8 @@ func (u *user) unfreeze(ctx context.Context) {
 }
 
 // retryCommand repeats an operator's command until it succeeds, and records that as one call.
-func (u *user) retryCommand(op judge.Op, command func(context.Context) error) {
-	ctx, cancel := context.WithTimeout(u.t.Context(), waitTimeout)
+func (s *suite) retryCommand(op judge.Op, command func(context.Context) error) {
+	ctx, cancel := context.WithTimeout(s.t.Context(), waitTimeout)
 	defer cancel()
 	op.Call, op.Answer = now(), judge.Done
 	err := command(ctx)
@@ -159,7 +170,7 @@ func (u *user) retryCommand(op judge.Op, command func(context.Context) error) {
 		err = command(ctx)
 	}
 	op.Return = now()
-	if assert.NoError(u.t, err, "%s of %s", op.Kind, op.Pool) {
-		u.calls.record(op)
+	if assert.NoError(s.t, err, "%s of %s", op.Kind, op.Pool) {
+		s.calls.record(op)
 	}
 }

@@ -27,6 +27,7 @@ const roleVariable = "LEASEHOLD_FAULTS_ROLE"
 type role struct {
 	Replica *replicaRole
 	Holder  *holderRole
+	Agent   *agentRole
 }
 
 func TestMain(m *testing.M) {
@@ -40,6 +41,8 @@ func TestMain(m *testing.M) {
 		r.Replica.run()
 	case r.Holder != nil:
 		r.Holder.run()
+	case r.Agent != nil:
+		r.Agent.run()
 	default:
 		os.Exit(m.Run())
 	}
@@ -61,14 +64,14 @@ func must(err error) {
 // replicaRole is a program that embeds the coordinator and its API, on a clock that is wrong.
 type replicaRole struct {
 	Name, Listen string
-	Endpoints    []string
+	Etcd         conn.Options
 	Skew         time.Duration
 }
 
 func (r replicaRole) run() {
 	log, err := zap.NewProduction(zap.AddStacktrace(zap.PanicLevel))
 	must(err)
-	etcd, err := conn.Dial(conn.Options{Endpoints: r.Endpoints}, log)
+	etcd, err := conn.Dial(r.Etcd, log)
 	must(err)
 	c, err := coordinator.Open(context.Background(), etcd, coordinator.Options{
 		Name: lease.Actor(r.Name), Logger: log, Clock: skewedClock{clockwork.NewRealClock(), r.Skew},

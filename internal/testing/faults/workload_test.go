@@ -77,6 +77,10 @@ func (s *suite) startUsers(c *goroutines) {
 		})
 	}
 	s.repeat(c, 200*time.Millisecond, (*user).submit)
+	for range 3 {
+		s.repeat(c, 100*time.Millisecond, (*user).useWorker)
+	}
+	s.startFormat2Users(c)
 }
 
 // job is new as a rule. Otherwise it is one of the last few, which another user may be asking for
@@ -89,8 +93,10 @@ func (u *user) job(pool lease.PoolName) string {
 	case 2:
 		return fmt.Sprint("job-", counter.Load()-u.rand.Int64N(100))
 	}
-	return fmt.Sprint("job-", counter.Add(1))
+	return u.newJob(pool)
 }
+
+func (s *suite) newJob(pool lease.PoolName) string { return fmt.Sprint("job-", s.jobs[pool].Add(1)) }
 
 // request gives a job the same scope whoever asks, because a replay is judged within its scope.
 func (u *user) request(pool lease.PoolName) lease.Request {

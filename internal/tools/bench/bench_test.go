@@ -25,7 +25,7 @@ func TestMain(m *testing.M) {
 
 // The runs are far too short to say anything of speed. They show that the command still works.
 func TestComparisonsRunAndAreReported(t *testing.T) {
-	only := regexp.MustCompile("^(mutex|textbook|quota|latency|latency-5ms|http|proof-ceiling|renewals|idle|scale|quota-pools|quota-workspaces|resources|quota-keys.*)$")
+	only := regexp.MustCompile("^(mutex|textbook|quota|latency|latency-5ms|http|proof-ceiling|renewals|idle|scale|quota-pools|quota-workspaces|resources|quota-keys.*|search.*)$")
 	r, err := run(t.Context(), settings{rounds: 1, duration: 30 * time.Millisecond, shrink: 1000, only: only, progress: io.Discard})
 	require.NoError(t, err)
 	path := filepath.Join(t.TempDir(), "report.json")
@@ -38,7 +38,7 @@ func TestComparisonsRunAndAreReported(t *testing.T) {
 	for _, result := range stored.Results {
 		met[result.Name] = result.Met
 	}
-	require.Len(t, met, 17)
+	require.Len(t, met, 19)
 	require.True(t, met["idle"], "idle replicas wrote to etcd")
 }
 

@@ -40,9 +40,8 @@ func (b *bench) comparisons(keys *signers) []comparison {
 	library := load{slots: slots}.contender("leasehold", clients)
 	replicas := load{slots: slots, replicas: 3}.contender("leasehold, 3 replicas", clients)
 	proof := load{slots: slots, signers: keys}.contender("leasehold, proof pool", clients)
-	again := load{slots: slots}.contender("leasehold, beside counters", clients)
+	again := load{slots: slots}.contender("leasehold, beside the counter", clients)
 	counter := textbook{slots: slots, quota: slots}
-	withBackoff := textbook{slots: slots, quota: slots, backoff: true}
 	overHTTP := load{slots: slots, overHTTP: true}.contender("leasehold over HTTP", clients)
 	mutex, book := mutexes("mutex", clients, clients), textbook{slots: slots}.contender("textbook", clients)
 	pair := func(a, b contender) []contender { return []contender{a, b} }
@@ -66,8 +65,7 @@ func (b *bench) comparisons(keys *signers) []comparison {
 		{"contended-5ms", "as contended, at 5 ms from etcd", target{}, atDistance(nearby, contended...), throughput},
 		{"latency-5ms", "as latency, at 5 ms from etcd", target{}, atDistance(nearby, alone...), latency},
 		{"renewals", "beside 10,000 holders that renew every 10 s, against none", atLeast(0.75), pair(load{slots: slots, holders: 10_000 / b.shrink}.contender("leasehold, 10,000 holders", clients), library), throughput},
-		{"counter", "256 clients, against the textbook design with a quota counter", atLeast(100), pair(again, counter.contender("textbook with counter", clients)), throughput},
-		{"counter-backoff", "the same, where a loser backs off", target{}, pair(again, withBackoff.contender("textbook, counter, backoff", clients)), throughput},
+		{"counter", "256 clients, against the textbook design with a quota counter", target{}, pair(again, counter.contender("textbook with counter", clients)), throughput},
 	}
 }
 

@@ -83,7 +83,7 @@ func run(ctx context.Context, s settings) (r *report, err error) {
 	b := &bench{settings: s, etcd: etcd, report: newReport(s)}
 	for _, part := range []func(context.Context) error{
 		b.compare, b.idle, b.scale, b.scalePreemption, b.pools, b.quotaPools, b.quotaWorkspaces, b.resources, b.quotaKeys,
-		b.floods, b.idlePools, b.reads, b.processes, b.bytesAlone, b.history,
+		b.floods, b.idlePools, b.reads, b.search, b.processes, b.bytesAlone, b.history,
 	} {
 		if err := part(ctx); err != nil {
 			return nil, err

@@ -57,12 +57,11 @@ func mutexes(name string, clients, locks int) contender {
 }
 
 // textbook reads a random slot, claims it by compare-and-swap and reads it back, and reopens it in the
-// same way. With a quota, each Txn also swaps a shared counter.
+// same way. With a quota, each Txn also swaps a shared counter. Its loser then sleeps, for a random time whose
+// bound doubles with each loss, because retrying at once would livelock.
 type textbook struct {
 	client       *clientv3.Client
 	slots, quota int
-	// backoff has the loser of a swap sleep, for a random time whose bound doubles with each loss.
-	backoff bool
 }
 
 const leastBackoff, mostBackoff = 10 * time.Millisecond, 2 * time.Second
@@ -150,7 +149,7 @@ func (t textbook) swap(ctx context.Context, key string, read *clientv3.TxnRespon
 		if response.Succeeded {
 			return t.readBack(ctx, key, response.Header.Revision, value)
 		}
-		if t.backoff {
+		if t.quota > 0 {
 			sleep.For(ctx, rand.N(bound))
 			read, err = t.client.Txn(ctx).Then(t.reads(key)...).Commit()
 			if err != nil {

@@ -27,15 +27,9 @@ func (b *bench) quotaPools(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var ratios []float64
-	for range b.rounds {
-		atSmall, first := small.ask()
-		atLarge, second := large.ask()
-		if err := errors.Join(first, second); err != nil {
-			return err
-		}
-		fmt.Fprintf(b.progress, "an ask takes %s and %s\n", atSmall, atLarge)
-		ratios = append(ratios, float64(atLarge)/float64(atSmall))
+	ratios, err := b.timeRatios("an ask", small.ask, large.ask)
+	if err != nil {
+		return err
 	}
 	b.report.add("quota-pools", "an ask at a full platform quota among 1,000 pools with waiters, against 100", atMost(2), ratios...)
 	return nil

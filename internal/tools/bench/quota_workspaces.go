@@ -29,15 +29,15 @@ func (b *bench) quotaWorkspaces(ctx context.Context) error {
 	if err := errors.Join(fillWorkspaces(ctx, b.etcd, workspaces), fillWorkspaces(ctx, large, factor*workspaces)); err != nil {
 		return err
 	}
-	var ratios []float64
-	for range b.rounds {
-		atSmall, first := timeLoad(ctx, b.etcd)
-		atLarge, second := timeLoad(ctx, large)
-		if err := errors.Join(first, second); err != nil {
-			return err
+	loading := func(etcd *etcd, workspaces int) timer {
+		return func() (time.Duration, error) {
+			took, err := timeLoad(ctx, etcd)
+			return took / time.Duration(workspaces), err
 		}
-		fmt.Fprintf(b.progress, "loading takes %s and %s\n", atSmall, atLarge)
-		ratios = append(ratios, float64(atLarge)/float64(factor*atSmall))
+	}
+	ratios, err := b.timeRatios("loading one workspace", loading(b.etcd, workspaces), loading(large, factor*workspaces))
+	if err != nil {
+		return err
 	}
 	b.report.add("quota-workspaces", "loading 16,000 workspaces at their quotas, against 1,600, for each one", atMost(1.5), ratios...)
 	return nil

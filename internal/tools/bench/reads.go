@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -36,15 +35,11 @@ func (b *bench) reads(ctx context.Context) error {
 			return view.Snapshot(s, lease.Caller{}, one, time.Now()).Leases
 		}},
 	} {
-		var ratios []float64
-		for range b.rounds {
-			atSmall, first := small.timeRead(row.read)
-			atLarge, second := large.timeRead(row.read)
-			if err := errors.Join(first, second); err != nil {
-				return fmt.Errorf("%s: %w", row.name, err)
-			}
-			fmt.Fprintf(b.progress, "%s takes %s and %s\n", row.name, atSmall, atLarge)
-			ratios = append(ratios, float64(atLarge)/float64(atSmall))
+		ratios, err := b.timeRatios(row.name,
+			func() (time.Duration, error) { return small.timeRead(row.read) },
+			func() (time.Duration, error) { return large.timeRead(row.read) })
+		if err != nil {
+			return err
 		}
 		b.report.add(row.name, row.what, atMost(2), ratios...)
 	}

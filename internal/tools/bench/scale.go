@@ -141,15 +141,9 @@ func (b *bench) scalePreemption(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var costs []float64
-	for range b.rounds {
-		atSmall, first := small.decision()
-		atLarge, second := large.decision()
-		if err := errors.Join(first, second); err != nil {
-			return err
-		}
-		fmt.Fprintf(b.progress, "a decision takes %s and %s\n", atSmall, atLarge)
-		costs = append(costs, float64(atLarge)/float64(atSmall))
+	costs, err := b.timeRatios("a decision", small.decision, large.decision)
+	if err != nil {
+		return err
 	}
 	b.report.add("scale-preemption", "a decision among 100,000 waiters with preemption on, against one among 10,000", atMost(2), costs...)
 	return nil

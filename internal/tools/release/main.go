@@ -33,7 +33,17 @@ func (p platform) String() string { return p.os + "/" + p.arch }
 
 var platforms = []platform{{"linux", "amd64"}, {"linux", "arm64"}, {"darwin", "amd64"}, {"darwin", "arm64"}}
 
-var documents = []string{"LICENSE", "README.md"}
+// shipped has the files of the checkout that each archive holds, under the same paths.
+var shipped = []struct {
+	path string
+	mode int64
+}{
+	{"LICENSE", 0o644},
+	{"README.md", 0o644},
+	{"CHANGELOG.md", 0o644},
+	{"deploy/runners/gitea.sh", 0o755},
+	{"deploy/runners/github.sh", 0o755},
+}
 
 var versionPattern = regexp.MustCompile(`^v\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?$`)
 
@@ -73,7 +83,7 @@ func (r release) build(progress io.Writer) error {
 	if !versionPattern.MatchString(r.version) {
 		return fmt.Errorf("version %q must look like v1.2.3 or v1.2.3-rc.1", r.version)
 	}
-	docs, err := r.readDocuments()
+	files, err := r.readShipped()
 	if err != nil {
 		return err
 	}
@@ -96,7 +106,7 @@ func (r release) build(progress io.Writer) error {
 		if err != nil {
 			return err
 		}
-		data, err := archive(name, append([]entry{{program, 0o755, binary}, {noticesName, 0o644, notices}}, docs...))
+		data, err := archive(name, append([]entry{{program, 0o755, binary}, {noticesName, 0o644, notices}}, files...))
 		if err != nil {
 			return err
 		}
@@ -110,16 +120,16 @@ func (r release) build(progress io.Writer) error {
 	return os.WriteFile(sumsPath, sums.Bytes(), 0o644)
 }
 
-func (r release) readDocuments() ([]entry, error) {
-	var docs []entry
-	for _, name := range documents {
-		data, err := os.ReadFile(filepath.Join(r.root, name))
+func (r release) readShipped() ([]entry, error) {
+	var files []entry
+	for _, file := range shipped {
+		data, err := os.ReadFile(filepath.Join(r.root, file.path))
 		if err != nil {
 			return nil, fmt.Errorf("%w; run this from the root of the checkout", err)
 		}
-		docs = append(docs, entry{name, 0o644, data})
+		files = append(files, entry{file.path, file.mode, data})
 	}
-	return docs, nil
+	return files, nil
 }
 
 func (r release) compile(p platform) ([]byte, error) {

@@ -23,10 +23,13 @@ func tinyRelease(t *testing.T) release {
 	t.Helper()
 	root := t.TempDir()
 	require.NoError(t, os.CopyFS(root, fstest.MapFS{
-		"go.mod":                {Data: []byte("module tiny\n\ngo 1.26\n")},
-		"LICENSE":               {Data: []byte("the licence")},
-		"README.md":             {Data: []byte("the readme")},
-		"cmd/leasehold/main.go": {Data: []byte("package main\n\nvar version = \"dev\"\n\nfunc main() { print(version) }\n")},
+		"go.mod":                   {Data: []byte("module tiny\n\ngo 1.26\n")},
+		"LICENSE":                  {Data: []byte("the licence")},
+		"README.md":                {Data: []byte("the readme")},
+		"CHANGELOG.md":             {Data: []byte("the changes")},
+		"deploy/runners/gitea.sh":  {Data: []byte("#!/bin/sh\nprintf gitea.sh")},
+		"deploy/runners/github.sh": {Data: []byte("#!/bin/sh\nprintf github.sh")},
+		"cmd/leasehold/main.go":    {Data: []byte("package main\n\nvar version = \"dev\"\n\nfunc main() { print(version) }\n")},
 	}))
 	return release{root: root, version: "v1.2.3-rc.1", platforms: []platform{{runtime.GOOS, runtime.GOARCH}}}
 }
@@ -48,6 +51,15 @@ func TestAnArchiveUnpacksRunsAndCanBeBuiltAgain(t *testing.T) {
 	require.NoError(t, exec.Command(testenv.Program(t, "tar"), "-xzf", filepath.Join(out, name+".tar.gz"), "-C", out).Run())
 	require.Equal(t, "the licence", read(t, out, name, "LICENSE"))
 	require.Equal(t, "the readme", read(t, out, name, "README.md"))
+	require.Equal(t, "the changes", read(t, out, name, "CHANGELOG.md"))
+	scripts, err := filepath.Glob("../../../deploy/runners/*.sh")
+	require.NoError(t, err)
+	require.NotEmpty(t, scripts)
+	for _, script := range scripts {
+		printed, err := exec.Command(filepath.Join(out, name, "deploy/runners", filepath.Base(script))).Output()
+		require.NoError(t, err)
+		require.Equal(t, filepath.Base(script), string(printed))
+	}
 	binary := filepath.Join(out, name, "leasehold")
 	printed, err := exec.Command(binary).CombinedOutput()
 	require.NoError(t, err)

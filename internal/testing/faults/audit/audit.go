@@ -13,6 +13,8 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
+	"time"
 )
 
 // Change is what one revision did to one key. A range delete is one change for each key that it hit.
@@ -29,7 +31,7 @@ type Rule string
 const (
 	// Format is that every value parses, that a lease is where its format keeps it, and that every commit writes its pool's head.
 	Format Rule = "format"
-	// Limits is that no claim exceeds its pool's size or a quota, no waiter a queue's limit, and no one replica a rate.
+	// Limits is that no claim exceeds its pool's size or a quota, no waiter a queue's limit, and no grant a rate.
 	Limits Rule = "limits"
 	// Frozen is that nothing is claimed, collected or launched in a frozen pool.
 	Frozen Rule = "frozen"
@@ -49,6 +51,8 @@ const (
 	Runs Rule = "runs"
 	// Whole is that the leases of a joint claim are asked for in one revision, and become held in one.
 	Whole Rule = "whole"
+	// Placement is that a lease is placed only on a registered worker that has room, and is not draining.
+	Placement Rule = "placement"
 	// Sweeps is that history is deleted from its start, and that ended leases go with their events.
 	Sweeps Rule = "sweeps"
 )
@@ -64,12 +68,24 @@ type LeaseFacts struct {
 	Format int
 	// State is the latest, and Reason why the lease ended.
 	State, Reason string
+	// Ending is the kind of the event that ended it.
+	Ending string
+	// Worker is the one that it was admitted on, and Members counts the other leases of the joint claim that it is the first of.
+	Worker  string
+	Members int
+	// Joint is set for every lease of a joint claim.
+	Joint bool
 	// Slot and Generation are those that it was held at. Fences has one more for each recovery.
 	Slot       int
 	Generation int64
 	Fences     []int64
 	// These are revisions, or 0. SweptAt deleted the ended lease, and ForgottenAt its replay records.
 	HeldAt, EndedAt, SweptAt, ForgottenAt int64
+	// So are these. StoppedAt stored its first stop notice.
+	StoppedAt, GraceOverAt, QuarantinedAt int64
+	// It was held for Tenant between these times, each on the clock of the replica that wrote the commit.
+	Tenant              string
+	HeldFrom, HeldUntil time.Time
 	// UntracedAt is the revision, if any, that swept the first events of a lease of format 2 and carried none over.
 	UntracedAt int64
 }
@@ -84,6 +100,9 @@ type Freeze struct {
 
 // Ledger is the state that the revisions so far add up to. It is not safe for concurrent use.
 type Ledger struct {
+	// Skews says how far each replica's clock is off. Rates are checked across the replicas that it has.
+	Skews map[string]time.Duration
+
 	revision int64
 	// format is the one in which a revision is decided, and nextFormat the one that it leaves.
 	format, nextFormat int
@@ -96,7 +115,10 @@ type Ledger struct {
 	events             map[string]int
 	runEvents          map[runEvent]bool
 	swept              Swept
-	// admissions has those that a rate counted, by the replica that made them.
+	uses               map[Feature]int
+	// grantsBy counts the admissions of each replica.
+	grantsBy map[string]int
+	// admissions has those that a rate counted, by the clock that they were made on.
 	admissions map[string][]admission
 	broken     []error
 }
@@ -109,7 +131,8 @@ type pool struct {
 	lastEvents int64
 	slots      map[int]slot
 	leases     map[string]leaseValue
-	workers    map[string]bool
+	workers    map[string]*worker
+	runnerKeys map[string]bool
 	// used maps a replay key's name to the lease that used it up.
 	used map[string]string
 	runs map[string]runValue
@@ -129,16 +152,19 @@ func (p *pool) open() bool { return p.freeze != 0 && p.freeze == p.permit }
 func New() *Ledger {
 	return &Ledger{
 		parts: map[string][]byte{}, pools: map[string]*pool{}, facts: map[string]*LeaseFacts{}, events: map[string]int{}, runEvents: map[runEvent]bool{},
-		admissions: map[string][]admission{},
+		admissions: map[string][]admission{}, uses: map[Feature]int{}, grantsBy: map[string]int{},
 	}
 }
+
+// isBudgetMark reports whether a key only records that a budget's event was stored. It lies among the events, and holds none.
+func isBudgetMark(change Change) bool { return strings.HasPrefix(change.Key, root+"events/budgets/") }
 
 // Apply takes all the changes of the next revision, and returns every rule that they break.
 func (l *Ledger) Apply(revision int64, changes []Change) error {
 	previous := l.revision
 	l.revision, l.broken, l.format = revision, nil, l.nextFormat
 	l.check(revision > previous, Format, "it comes after revision %d", previous)
-	commits := l.sort(changes)
+	commits := l.sort(slices.DeleteFunc(slices.Clone(changes), isBudgetMark))
 	names := slices.Sorted(maps.Keys(commits))
 	// A gate that this revision opens counts as open. One that it closes is judged by the order of the events.
 	for _, name := range names {
@@ -186,15 +212,18 @@ func (l *Ledger) UpgradedAt() int64 { return l.upgradedAt }
 // EventCounts returns how many events of each kind there were.
 func (l *Ledger) EventCounts() map[string]int { return maps.Clone(l.events) }
 
+// GrantsByReplica returns how many leases each replica has admitted.
+func (l *Ledger) GrantsByReplica() map[string]int { return maps.Clone(l.grantsBy) }
+
 func (l *Ledger) admits(name string) bool { return l.pool(name).open() && l.pool(allPools).open() }
 
 func (l *Ledger) pool(name string) *pool {
 	p := l.pools[name]
 	if p == nil {
 		p = &pool{
-			name: name, slots: map[int]slot{}, leases: map[string]leaseValue{}, workers: map[string]bool{}, used: map[string]string{},
+			name: name, slots: map[int]slot{}, leases: map[string]leaseValue{}, workers: map[string]*worker{}, used: map[string]string{},
 			runs: map[string]runValue{}, endings: map[int64][]string{}, attempts: map[string]string{}, carried: map[string]bool{},
-			arrivals: map[int64][]string{},
+			arrivals: map[int64][]string{}, runnerKeys: map[string]bool{},
 		}
 		l.pools[name] = p
 	}

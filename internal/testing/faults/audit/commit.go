@@ -12,7 +12,7 @@ var moves = map[string][]string{
 	offered: {queued, offered, held, failed, ended},
 	held:    {held, lapsed, failed, ended},
 	lapsed:  {held, lapsed, failed, ended},
-	failed:  {failed, ended},
+	failed:  {held, failed, ended},
 }
 
 func (l *Ledger) moveGate(c *commit) {
@@ -94,6 +94,8 @@ func (l *Ledger) moveLease(c *commit, id string, next leaseValue) {
 		}
 	}
 	l.check(slices.Contains(moves[facts.State], next.State), Ownership, "lease %s went from %q to %q", id, facts.State, next.State)
+	resumes := facts.State == failed && next.State == held
+	l.check(!resumes || old.Provisioned && old.QuarantinedFor != "", Ownership, "lease %s had failed, and is held again", id)
 	if next.State != facts.State {
 		reportsMove := func(e event) bool { return e.Lease == id && (e.State == next.State || e.Kind == "offer_returned") }
 		l.check(c.has(reportsMove), Events, "lease %s became %s without an event", id, next.State)
@@ -115,9 +117,10 @@ func (l *Ledger) moveLease(c *commit, id string, next leaseValue) {
 		l.admit(c, id, facts, next)
 	}
 	l.checkLayout(c, id, facts, old, next)
+	l.noteTrouble(facts, next)
 	facts.State = next.State
 	if next.State == ended {
-		facts.Reason, facts.EndedAt = next.Reason, l.revision
+		l.noteEnding(c, id, facts, old, next)
 		delete(c.leases, id)
 		l.check(old.Claim == nil || c.slots[old.Claim.Slot].Holder.Lease != id, Ownership, "lease %s ended and kept its slot", id)
 		return
@@ -132,6 +135,10 @@ func (l *Ledger) admit(c *commit, id string, facts *LeaseFacts, v leaseValue) {
 		return
 	}
 	facts.HeldAt, facts.Slot, facts.Generation = l.revision, v.Claim.Slot, v.Claim.Generation
+	facts.Worker, facts.Members, facts.Joint = v.Worker, len(v.Members), len(v.Members) > 0 || v.MemberOf != ""
+	facts.Tenant, facts.HeldFrom = v.Tenant, c.at
+	l.grantsBy[c.by]++
+	l.useIf(facts.Members > 0, JointClaimAdmitted)
 	facts.Fences = []int64{v.Claim.Fence}
 	if v.Claim.Fence == 0 {
 		facts.Fences[0] = l.revision
@@ -240,9 +247,11 @@ func (l *Ledger) checkEvents(c *commit) {
 		l.check(!c.configured || c.hasKind("config_applied"), Events, "the config changed without an event")
 	}
 	for _, id := range slices.Sorted(maps.Keys(c.putWorkers)) {
-		if c.workers[id] != c.putWorkers[id] {
+		old, next := c.workers[id], c.putWorkers[id]
+		if (old == nil) != (next == nil) {
 			l.check(c.has(func(e event) bool { return e.Worker == id }), Events, "worker %s came or went without an event", id)
 		}
-		c.workers[id] = c.putWorkers[id]
+		l.useIf(old != nil && next != nil && !old.Draining && next.Draining, WorkerDrained)
+		c.workers[id] = next
 	}
 }

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,7 +13,7 @@ import (
 //	           format 1                              format 2
 //	waiter     leases/ID                             leases/ID
 //	holder     leases/ID, and replay/SCOPE/NAME      slots/N
-//	ended      ended/ID                              attempts/NAME/SCOPE, or ended/ID if it was never held
+//	ended      ended/ID                              attempts/NAME/SCOPE, or ended/jobs/NAME/SCOPE/ID if it was never held
 //
 // This file turns format 2's keys into the same changes as format 1's, so that one set of rules judges both.
 
@@ -20,6 +21,7 @@ import (
 const (
 	inLeases   = "leases"
 	inEnded    = "ended"
+	inJobs     = "ended/jobs"
 	inSlots    = "slots"
 	inAttempts = "attempts"
 )
@@ -31,6 +33,21 @@ func (c *commit) addSlot(n int, s slot) {
 		s.Holder.folder = inSlots
 		c.putLeases[s.Holder.Lease] = s.Holder.leaseValue
 	}
+}
+
+// addEnded takes a key under ended/, which ends with a lease's id.
+func (l *Ledger) addEnded(c *commit, path string, change Change) {
+	name, id := cutLast(path, "/")
+	if change.Deleted {
+		c.sweptLeases = append(c.sweptLeases, id)
+		return
+	}
+	v := l.decodeLease(inEnded, change)
+	if name != "" {
+		v.folder = inJobs
+		l.check(name == fmt.Sprintf("jobs/%s#%d/%s/%s", v.Job, v.Attempt, v.Tenant, v.Workspace), Format, "%s is not named after its lease's job", change.Key)
+	}
+	c.putEnded[id] = v
 }
 
 // addAttempt takes a key under attempts/. Each is a replay record, and that of a job attempt is the ended lease too.
@@ -64,6 +81,7 @@ func cutLast(text, separator string) (before, after string) {
 
 // addEvents takes the events of a commit. Format 2 leaves out the commit's own actor, and the usual state of two kinds.
 func (c *commit) addEvents(stored storedEvents) {
+	c.at = stored.At
 	for _, e := range stored.Events {
 		if stored.Format >= 2 {
 			e.By = cmp.Or(e.By, stored.By)
@@ -83,6 +101,8 @@ func (l *Ledger) checkLayout(c *commit, id string, facts *LeaseFacts, old, next 
 	switch {
 	case facts.Format >= 2 && next.State == ended && (facts.HeldAt != 0 || next.Reason == "attested"):
 		want = inAttempts
+	case facts.Format >= 2 && next.State == ended:
+		want = inJobs
 	case next.State == ended:
 		want = inEnded
 	case facts.Format >= 2 && next.Claim != nil:

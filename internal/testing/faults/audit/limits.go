@@ -16,6 +16,7 @@ type poolSettings struct {
 	Name        string     `json:"name"`
 	Slots       int        `json:"slots"`
 	Resources   []struct{} `json:"resources"`
+	Placement   string     `json:"placement"`
 	Provider    string     `json:"provider"`
 	Runtime     string     `json:"runtime"`
 	ReceiptKeys [][]byte   `json:"receipt_keys"`
@@ -145,6 +146,7 @@ func (l *Ledger) checkLimits(c *commit) {
 		l.check(closed <= size, Limits, "pool %s has %d slots closed, and a size of %d", c.name, closed, size)
 	}
 	for _, v := range c.claims {
+		l.checkPlacement(c, v)
 		for _, q := range l.config.quotasOf(c.name, v.names) {
 			if q.Active != nil {
 				units, _ := l.usage(q.selector)
@@ -180,18 +182,24 @@ func (l *Ledger) usage(of selector) (units, waiting int) {
 	return units, waiting
 }
 
-// checkRates checks an admission against the earlier ones of its own replica, because only their times are on one clock.
+// checkRates checks an admission against the earlier ones that are on the same clock: those of its own replica, and
+// if it is known how far that clock is off, those of every such replica.
 func (l *Ledger) checkRates(a admission) {
 	rates := slices.DeleteFunc(l.config.quotasOf(a.pool, a.names), func(q quota) bool { return q.Rate.Units == 0 })
 	if len(rates) == 0 {
 		return
 	}
-	l.admissions[a.by] = append(l.admissions[a.by], a)
+	clock := "the clock of " + a.by
+	skew, known := l.Skews[a.by]
+	if known {
+		clock, a.at = "the true time", a.at.Add(-skew)
+	}
+	l.admissions[clock] = append(l.admissions[clock], a)
 	for _, q := range rates {
 		window, err := time.ParseDuration(q.Rate.Per)
 		l.check(err == nil, Format, "a rate has the window %q", q.Rate.Per)
 		units := 0
-		for _, earlier := range slices.Backward(l.admissions[a.by]) {
+		for _, earlier := range slices.Backward(l.admissions[clock]) {
 			if a.at.Sub(earlier.at) >= window {
 				break
 			}
@@ -199,6 +207,7 @@ func (l *Ledger) checkRates(a admission) {
 				units += earlier.units
 			}
 		}
-		l.check(units <= q.Rate.Units, Limits, "%s granted %+v %d units in %s, at a rate of %d", a.by, q.selector, units, window, q.Rate.Units)
+		l.check(units <= q.Rate.Units, Limits, "%+v was granted %d units in %s by %s, at a rate of %d", q.selector, units, window, clock, q.Rate.Units)
+		l.useIf(units == q.Rate.Units, RateUsedUp)
 	}
 }

@@ -30,6 +30,9 @@ type slot struct {
 	Generation int64      `json:"generation"`
 	Holder     namedLease `json:"holder"`
 	Receipt    string     `json:"receipt_digest"`
+	Resource   struct {
+		Dirty bool `json:"dirty"`
+	} `json:"resource"`
 	// claimedAt is the revision at which the holder got the slot, or recovered it.
 	claimedAt int64
 }
@@ -56,7 +59,14 @@ type leaseValue struct {
 		Lease string `json:"lease"`
 	} `json:"members"`
 	MemberOf string `json:"member_of"`
-	Claim    *struct {
+	Stop     *struct {
+		Reason string `json:"reason"`
+		Grace  string `json:"grace"`
+	} `json:"stop"`
+	QuarantinedFor string    `json:"quarantined_for"`
+	Runner         *struct{} `json:"runner"`
+	Outcome        string    `json:"outcome"`
+	Claim          *struct {
 		Slot       int   `json:"slot"`
 		Generation int64 `json:"generation"`
 		Fence      int64 `json:"fence"`
@@ -112,7 +122,7 @@ type commit struct {
 	putSlots                     map[int]slot
 	putLeases, putEnded          map[string]leaseValue
 	deletedLeases                []string
-	putWorkers                   map[string]bool
+	putWorkers                   map[string]*worker
 	putReplays                   map[string]bool
 	putRuns                      map[string]runValue
 	sweptLeases, sweptRuns       []string
@@ -120,6 +130,9 @@ type commit struct {
 	sweptEvents                  []int64
 	sequences                    []int64
 	events                       []event
+	// by is the replica that made it, and at the time of its events on that one's clock.
+	by string
+	at time.Time
 	// claims and waiters are the leases that this revision gave a slot, or a new place in line.
 	claims, waiters []leaseValue
 	admitted        []admission
@@ -132,7 +145,7 @@ func (l *Ledger) sort(changes []Change) map[string]*commit {
 		if commits[name] == nil {
 			commits[name] = &commit{
 				pool: l.pool(name), putSlots: map[int]slot{}, putLeases: map[string]leaseValue{}, putEnded: map[string]leaseValue{},
-				putWorkers: map[string]bool{}, putReplays: map[string]bool{}, putRuns: map[string]runValue{},
+				putWorkers: map[string]*worker{}, putReplays: map[string]bool{}, putRuns: map[string]runValue{},
 			}
 		}
 		return commits[name]
@@ -152,7 +165,7 @@ func (l *Ledger) sort(changes []Change) map[string]*commit {
 		case path == "events/head":
 			of(allPools).head = true
 		case folder == "heads":
-			of(rest).head = true
+			of(rest).head, of(rest).by = true, writerOf(change)
 		case folder == "permits":
 			_, name, _ := strings.Cut(rest, "/")
 			of(name).permitted, of(name).permitDeleted = true, change.Deleted
@@ -188,18 +201,22 @@ func (l *Ledger) addChange(c *commit, path string, change Change) {
 		c.deletedLeases = append(c.deletedLeases, name)
 	case folder == "leases":
 		c.putLeases[name] = l.decodeLease(folder, change)
-	case folder == "ended" && change.Deleted:
-		c.sweptLeases = append(c.sweptLeases, name)
 	case folder == "ended":
-		c.putEnded[name] = l.decodeLease(folder, change)
+		l.addEnded(c, name, change)
 	case folder == "attempts":
 		l.addAttempt(c, name, change)
 	case folder == "carried" && change.Deleted:
 		c.sweptCarried = append(c.sweptCarried, name)
 	case folder == "carried":
 		c.putCarried = append(c.putCarried, name)
+	case folder == "workers" && change.Deleted:
+		c.putWorkers[name] = nil
 	case folder == "workers":
-		c.putWorkers[name] = !change.Deleted
+		c.putWorkers[name] = new(decode[worker](l, change))
+	case folder == "runners" && change.Deleted:
+		delete(c.runnerKeys, name)
+	case folder == "runners":
+		c.runnerKeys[name] = true
 	case folder == "replay":
 		c.putReplays[name] = !change.Deleted
 	case folder == "runs" && change.Deleted:
@@ -214,6 +231,15 @@ func (l *Ledger) addChange(c *commit, path string, change Change) {
 		c.sequences = append(c.sequences, n)
 		c.addEvents(decode[storedEvents](l, change))
 	}
+}
+
+// writerOf returns the replica that a head names.
+func writerOf(head Change) string {
+	var value struct {
+		By string `json:"by"`
+	}
+	_ = json.Unmarshal(head.Value, &value) // A head that does not parse names nobody.
+	return value.By
 }
 
 func (l *Ledger) decodeLease(folder string, change Change) leaseValue {

@@ -23,6 +23,7 @@ import (
 	"github.com/leasehold-dev/leasehold/integration"
 	"github.com/leasehold-dev/leasehold/internal/etcd/conn"
 	"github.com/leasehold-dev/leasehold/internal/etcd/embedded"
+	"github.com/leasehold-dev/leasehold/internal/ledger/keys"
 	"github.com/leasehold-dev/leasehold/internal/ledger/unwrap"
 	"github.com/leasehold-dev/leasehold/internal/server/metrics"
 	"github.com/leasehold-dev/leasehold/lease"
@@ -48,6 +49,7 @@ type soak struct {
 	keys    integration.Keys
 }
 
+// sample is what a soak measures. Its keys are without the totals of usage.
 type sample struct{ heap, goroutines, store, keys int64 }
 
 func startSoak(t *testing.T) *soak {
@@ -128,9 +130,19 @@ func (s *soak) measure() sample {
 	status, first := s.etcd.Status(s.t.Context(), s.etcd.Endpoints()[0])
 	count, second := s.etcd.Get(s.t.Context(), "", clientv3.WithPrefix(), clientv3.WithCountOnly())
 	if assert.NoError(s.t, first) && assert.NoError(s.t, second) {
-		m.store, m.keys = status.DbSize, count.Count
+		m.store, m.keys = status.DbSize, count.Count-s.totals("release")-s.totals("proof")
 	}
 	return m
+}
+
+// totals counts the keys of a pool's usage, which outlast its history.
+func (s *soak) totals(pool lease.PoolName) int64 {
+	all := keys.TotalsBetween(pool, time.Time{}, time.Now().Add(time.Hour))
+	count, err := s.etcd.Get(s.t.Context(), string(all.From), clientv3.WithRange(string(all.To)), clientv3.WithCountOnly())
+	if !assert.NoError(s.t, err) {
+		return 0
+	}
+	return count.Count
 }
 
 func (m sample) String() string {
@@ -164,7 +176,7 @@ func TestSoak(t *testing.T) {
 		assert.NoError(t, levelsOff(taken, func(m sample) int64 { return m.store }), "the store")
 	}
 
-	// Slots are never deleted. All else that the cycles made has to go, however short the run.
+	// Slots are never deleted, and usage is kept for 400 days. All else that the cycles made has to go, however short the run.
 	const spareGoroutines = 10
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		assert.NoError(c, s.remote.Close())

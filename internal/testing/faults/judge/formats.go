@@ -22,3 +22,11 @@ func (t *trial) checkFormats() {
 	}
 	t.check(len(t.Setup.Formats) < 2 || t.Summary.AcrossUpgrade > 0, Formats, "no lease lived through an upgrade")
 }
+
+// checkReleased checks that each replica of the first release took part.
+func (t *trial) checkReleased() {
+	t.Summary.GrantsByReplica = t.ledger.GrantsByReplica()
+	for _, name := range t.Setup.Released {
+		t.check(t.Summary.GrantsByReplica[name] > 0, Replaced, "%s granted nothing", name)
+	}
+}

@@ -21,6 +21,16 @@ type History struct {
 	Recoveries []Recovery
 	Timeouts   []Timeout
 	Fills      []Fill
+	Visits     []Visit
+	Tasks      []Task
+	// Runners is in the order in which the steps were taken.
+	Runners []RunnerStep
+	// Leftovers describes what was still there at the end, outside etcd.
+	Leftovers []string
+	// ReplacedAt is a revision by which the last replica of the first release was gone, or 0 if there was none.
+	ReplacedAt int64
+	// Usage is nil if the store had format 1 to the end.
+	Usage []UsageRow
 }
 
 // Instant is a reading of the machine's monotonic clock, which all of a run's processes share.
@@ -39,6 +49,15 @@ type Setup struct {
 	RecoverWithin, TimeoutWithin time.Duration
 	// MinOps is the fewest calls that got an answer, and MinGrants the fewest leases that each pool admitted.
 	MinOps, MinGrants int
+	// Each of Features has to be used MinUses times.
+	Features []audit.Feature
+	MinUses  int
+	// Skews says how far each replica's clock is off.
+	Skews map[string]time.Duration
+	// Released names the replicas of the first release. Each has to grant, and none to sweep.
+	Released []string
+	// RunnerCap is the size of the runners' pool.
+	RunnerCap int
 }
 
 // Pool is what the models know of a pool.
@@ -50,8 +69,10 @@ type Pool struct {
 	// Exact is a proof pool in which nobody queues. Nothing happens there by itself, so the model
 	// knows every answer, refusals included.
 	Exact bool
-	// Occasional is a pool that is used only during some faults, so that MinGrants does not hold for it.
+	// Occasional is a pool that is used only in a part of the run, so that MinGrants does not hold for it.
 	Occasional bool
+	// Budget is how long each tenant may hold leases of one unit there in a day, or 0.
+	Budget time.Duration
 }
 
 // Kind is what a client called.
@@ -63,9 +84,13 @@ const (
 	Renew    Kind = "renew"
 	Recover  Kind = "recover"
 	End      Kind = "end"
+	Fail     Kind = "fail"
+	Revoke   Kind = "revoke"
 	Freeze   Kind = "freeze"
 	Unfreeze Kind = "unfreeze"
 	Resize   Kind = "resize"
+	// Configure is any other change of the config.
+	Configure Kind = "configure"
 	// forget is no call, but the sweep of a lease's replay records.
 	forget Kind = "forget"
 )
@@ -91,6 +116,8 @@ const (
 	Full   Answer = "full"
 	Frozen Answer = "frozen"
 	Replay Answer = "replay"
+	// Lost is that the lease has its slot still and cannot be renewed: its grace is over, or it has lost a member.
+	Lost Answer = "lost"
 	// Swept is that there is no such lease, which is right only once its retention is over.
 	Swept Answer = "swept"
 	// Refused is a refusal that a race explains, such as the secret of a lease that was recovered.
@@ -112,9 +139,18 @@ type Op struct {
 	// Claim and TTL are those of a lease that is held.
 	Claim `json:",omitzero"`
 	TTL   time.Duration `json:",omitempty"`
+	// With has the members of a joint claim that is held.
+	With []Member `json:",omitempty"`
 	// Size is that of a resize. Note tells one freeze from another, or is the text of an error.
 	Size int    `json:",omitempty"`
 	Note string `json:",omitempty"`
+}
+
+// Member is a lease of a joint claim, as the answer about the first lease showed it.
+type Member struct {
+	Pool, Lease string
+	Held        bool
+	Claim
 }
 
 // Claim is a slot as one lease had it.
@@ -136,6 +172,26 @@ type Work struct {
 	Pool, Lease string
 	Claim
 	Process int
+}
+
+// Visit is a holder's use of a named resource, which is a directory. It looks for files, writes one, works, and leaves that there.
+type Visit struct {
+	Lease, Resource string
+	// Met has the leases whose files it found.
+	Met []string `json:",omitempty"`
+	// Wiped is that its own file was gone after its work.
+	Wiped bool `json:",omitempty"`
+	// It had written by Wrote, and had looked for its file again by Left.
+	Wrote, Left Instant
+}
+
+// Task is a lease that a registered worker's agent was given.
+type Task struct{ Lease, Worker string }
+
+// RunnerStep is a runner's own note that it is running, or has stopped.
+type RunnerStep struct {
+	Process int
+	Stopped bool
 }
 
 // Recovery is how long after etcd was healthy again it took for every replica to grant a slot.

@@ -22,10 +22,20 @@ const (
 	Needless     Check = "a pool froze needlessly"
 	Overlap      Check = "workers overlapped"
 	Fenced       Check = "a resource took a stale write"
+	Whole        Check = "a joint claim was half granted"
+	Stopped      Check = "a stop notice was not kept to"
+	Clean        Check = "a holder did not have a clean resource to itself"
+	Placed       Check = "an agent was given a lease that is not its worker's"
+	Capped       Check = "more runners ran than their pool has slots"
+	Spent        Check = "a lease was granted under a spent budget"
+	Drained      Check = "something was left at the end"
+	Used         Check = "a feature was not used"
+	Replaced     Check = "the replicas of the first release did not grant, or swept"
 	Live         Check = "grants did not flow in time"
 	Punctual     Check = "a timeout did not fire on time"
 	Retained     Check = "history was swept too early"
 	Formats      Check = "the run did not have the formats that it was set up for"
+	Metered      Check = "usage differs from a replay of the ledger"
 	Progress     Check = "the run made too little progress"
 )
 
@@ -41,11 +51,17 @@ type Summary struct {
 	GrantsByFormat                  map[int]int
 	// AcrossUpgrade counts the leases that were live when the store was upgraded.
 	AcrossUpgrade int
+	// MeteredLeases counts the leases in the reported usage.
+	MeteredLeases int
 	// Workers counts real worker processes. Writes and StaleWrites are what the resource took and refused.
 	Workers, Writes, StaleWrites    int
 	MedianRecovery, SlowestRecovery time.Duration
 	LatestTimeout                   time.Duration
 	Swept                           audit.Swept
+	// Visits counts those that were judged.
+	Visits, Tasks, MostRunners int
+	Uses                       map[audit.Feature]int
+	GrantsByReplica            map[string]int
 }
 
 // maxFindings keeps one fault from burying the other checks under its repeats.
@@ -57,6 +73,7 @@ type trial struct {
 	ledger   *audit.Ledger
 	seen     map[int64]Instant
 	retained map[string]Instant
+	promised map[string]Instant
 	findings []error
 	counts   map[Check]int
 }
@@ -64,19 +81,31 @@ type trial struct {
 // Judge runs every check, and returns the first findings of each.
 func Judge(h History) (Summary, error) {
 	t := &trial{History: h, ledger: audit.New(), seen: map[int64]Instant{}, counts: map[Check]int{}}
+	t.countAnswers()
+	t.Ops, t.ledger.Skews = withMembers(h.Ops), h.Setup.Skews
 	t.replay()
-	t.retained = t.retainedUntil()
+	t.retained, t.promised = t.retainedUntil(), t.promises()
 	t.checkRetention()
 	t.checkAnswers()
 	t.checkFreezes()
 	t.checkSlots()
 	t.checkJobs()
 	t.checkExactPools()
+	t.checkJointClaims()
+	t.checkStops()
+	t.checkVisits()
+	t.checkBudgets()
 	t.checkWork()
+	t.checkTasks()
+	t.checkRunners()
 	t.checkLiveness()
 	t.checkTimeouts()
 	t.checkProgress()
+	t.checkUses()
+	t.checkNothingLeft()
 	t.checkFormats()
+	t.checkReleased()
+	t.checkUsage()
 	return t.Summary, errors.Join(t.findings...)
 }
 
@@ -97,19 +126,25 @@ func (t *trial) replay() {
 		t.check(revision.Number == last+1, Ledger, "the record goes from revision %d to %d", last, revision.Number)
 		err := t.ledger.Apply(revision.Number, revision.Changes)
 		t.check(err == nil, Ledger, "%w", err)
+		t.check(revision.Number > t.ReplacedAt || t.ledger.Swept().Commits == 0, Replaced, "history had been swept by revision %d", revision.Number)
 		last, t.seen[revision.Number] = revision.Number, revision.Seen
 	}
 	t.Summary.Revisions, t.Summary.Events = len(t.Revisions), t.ledger.EventCounts()
 }
 
-func (t *trial) checkAnswers() {
+func (t *trial) countAnswers() {
 	t.Summary.Answers = map[Answer]int{}
 	for _, op := range t.Ops {
 		t.Summary.Answers[op.Answer]++
+	}
+	t.Summary.Answered = len(t.Ops) - t.Summary.Answers[Unknown]
+}
+
+func (t *trial) checkAnswers() {
+	for _, op := range t.Ops {
 		t.check(op.Answer != Unexpected, Expected, "%+v", op)
 		t.check(t.stored(op), Durable, "%+v", op)
 	}
-	t.Summary.Answered = len(t.Ops) - t.Summary.Answers[Unknown]
 }
 
 func (t *trial) stored(op Op) bool {
@@ -121,12 +156,18 @@ func (t *trial) stored(op Op) bool {
 		return known
 	case op.Answer == Gone:
 		return facts.EndedAt != 0
+	case op.Answer == Lost:
+		return facts.GraceOverAt != 0 || facts.Joint
 	case op.Answer == Swept:
 		return t.mayBeSwept(op, facts)
 	case op.Answer == Done && op.Run != "":
 		return t.ledger.RunHad(op.Pool, op.Run, string(op.Kind))
 	case op.Answer == Done && op.Kind == End:
 		return endedByClient(facts)
+	case op.Answer == Done && op.Kind == Fail:
+		return facts.QuarantinedAt != 0
+	case op.Answer == Done && op.Kind == Revoke:
+		return facts.StoppedAt != 0
 	case op.Answer == Done && op.Kind == Freeze:
 		return slices.ContainsFunc(t.ledger.Freezes(), func(f audit.Freeze) bool { return f.Pool == op.Pool && f.Note == op.Note })
 	}
@@ -134,7 +175,7 @@ func (t *trial) stored(op Op) bool {
 }
 
 func endedByClient(facts audit.LeaseFacts) bool {
-	return facts.Reason == "released" || facts.Reason == "retired" || facts.Reason == "cancelled"
+	return facts.Ending == "released" || facts.Ending == "retired" || facts.Reason == "cancelled"
 }
 
 func (t *trial) checkLiveness() {
@@ -158,8 +199,7 @@ func (t *trial) checkTimeouts() {
 
 func (t *trial) checkProgress() {
 	t.Summary.Grants = map[string]int{}
-	for id, facts := range t.ledger.AllLeaseFacts() {
-		t.check(facts.EndedAt != 0, Progress, "lease %s is still %s", id, facts.State)
+	for _, facts := range t.ledger.AllLeaseFacts() {
 		if facts.HeldAt != 0 {
 			t.Summary.Grants[facts.Pool]++
 		}

@@ -12,11 +12,12 @@ import (
 // sweptLease is the ledger of lease x, for job x in pool "release": it is held, ends, and is swept at a time.
 func sweptLease(at Instant) []Revision {
 	const pool = "/leasehold/v1/pools/release/"
+	const released = `{"events":[{"kind":"released","lease":"x","state":"ended"}]}`
 	put := func(key, value string) audit.Change { return audit.Change{Key: pool + key, Value: []byte(value)} }
 	deleted := func(key string) audit.Change { return audit.Change{Key: pool + key, Deleted: true} }
 	return []Revision{
 		{Number: 2, Changes: []audit.Change{put("leases/x", `{"state":"held","job":"x","claim":{}}`), put("replay///x#0", "{}")}},
-		{Number: 3, Changes: []audit.Change{deleted("leases/x"), put("ended/x", `{"state":"ended","reason":"released"}`), put("events/1", "{}")}},
+		{Number: 3, Changes: []audit.Change{deleted("leases/x"), put("ended/x", `{"state":"ended","reason":"released"}`), put("events/1", released)}},
 		{Number: 4, Seen: at, Changes: []audit.Change{deleted("ended/x"), deleted("events/1"), deleted("replay///x#0")}},
 	}
 }

@@ -30,3 +30,30 @@ func (t *trial) checkWork() {
 	}
 	t.Summary.Workers = len(processes)
 }
+
+// checkTasks checks that an agent was given only the leases that are on its worker.
+func (t *trial) checkTasks() {
+	t.Summary.Tasks = len(t.Tasks)
+	for _, task := range t.Tasks {
+		facts, _ := t.ledger.LeaseFacts(task.Lease)
+		t.check(facts.HeldAt != 0 && facts.Worker == task.Worker, Placed, "%+v, which the ledger has on worker %q", task, facts.Worker)
+	}
+}
+
+// checkRunners checks the cap against the runners' own records. One that was killed, and so recorded no stop, counts
+// until the last step that it did record.
+func (t *trial) checkRunners() {
+	last := map[int]int{}
+	for i, step := range t.Runners {
+		last[step.Process] = i
+	}
+	running := map[int]bool{}
+	for i, step := range t.Runners {
+		running[step.Process] = true
+		t.check(len(running) <= t.Setup.RunnerCap, Capped, "%d runners ran at once, and the cap is %d", len(running), t.Setup.RunnerCap)
+		t.Summary.MostRunners = max(t.Summary.MostRunners, len(running))
+		if step.Stopped || last[step.Process] == i {
+			delete(running, step.Process)
+		}
+	}
+}
