@@ -71,7 +71,7 @@ func filesEndingIn(t *testing.T, suffix string) map[string]string {
 	t.Helper()
 	checkout, files := os.DirFS(root), map[string]string{}
 	require.NoError(t, fs.WalkDir(checkout, ".", func(name string, entry fs.DirEntry, err error) error {
-		if name != "." && strings.HasPrefix(name, ".") && entry.IsDir() || name == "dist" {
+		if name != "." && strings.HasPrefix(name, ".") && entry.IsDir() || name == "dist" || path.Base(name) == "node_modules" {
 			return fs.SkipDir
 		}
 		if err == nil && strings.HasSuffix(name, suffix) {

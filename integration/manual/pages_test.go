@@ -21,6 +21,8 @@ type stage struct {
 	edits []string
 	// first and last are commands that run in the page's shell, before and after its own.
 	first, last string
+	// after is the text of a page that this one carries on from. It runs after first, and gets the edits too.
+	after string
 }
 
 // setUp gives the user what the page expects its reader to have.
@@ -31,21 +33,28 @@ var pages = map[string]setUp{
 	"README.md":                   inTheClone("go run ./cmd/leasehold", "leasehold", "go install ./cmd/leasehold", "true"),
 	"docs/guides/install.md":      inTheClone("go install ./cmd/leasehold", "true"),
 	"docs/guides/library.md":      inAnotherModule,
-	"docs/guides/shell.md":        withACertificate,
-	"docs/guides/tenants.md":      withAServer,
+	"docs/guides/shell.md":        withOpenSSL,
+	"docs/guides/tenants.md":      inAnEmptyDirectory,
+	"docs/guides/locks.md":        withAServer,
+	"docs/guides/proof.md":        withAServer,
+	"docs/guides/guarantee.md":    withAServer,
+	"docs/guides/llm.md":          withAServer,
 	"docs/guides/config.md":       withAServer,
 	"docs/guides/secrets.md":      withAServer,
-	"docs/guides/devices.md":      withAServer,
+	"docs/guides/devices.md":      inAnEmptyDirectory,
+	"docs/guides/find.md":         withAServer,
 	"docs/guides/stop.md":         withAServer,
+	"docs/guides/usage.md":        withAServer,
 	"docs/guides/workers.md":      withAServerAndCurl,
 	oidcGuide:                     withAServerAndOpenSSL,
 	"docs/guides/ec2.md":          withAWS,
-	"docs/guides/gitea.md":        withGitea,
-	gitHubGuide:                   withGitHub,
+	"docs/guides/runners-ec2.md":  afterTheGuideOnGitea,
+	"docs/concepts/github.md":     afterTheGuideOnGitHub,
+	"docs/concepts/run.md":        withAServer,
 	"docs/guides/production.md":   withAnExternalEtcd,
 	"docs/guides/upgrade.md":      withAStoreOfTheFirstRelease,
 	"docs/concepts/leases.md":     withAServer,
-	"docs/concepts/failures.md":   func(*testing.T, *clitest.User) stage { return stage{} },
+	"docs/concepts/failures.md":   inAnEmptyDirectory,
 	"docs/concepts/scheduling.md": callingTheAPIWith("curl"),
 	"docs/concepts/launching.md":  withTheSampleConfig,
 	"docs/reference/api.md":       callingTheAPIWith("curl", "jq", "openssl"),
@@ -58,7 +67,9 @@ func TestThePagesCommandsRun(t *testing.T) {
 			t.Parallel()
 			user := clitest.NewUser(t)
 			s := prepare(t, user)
-			staged := doctest.Rewrite(t, filepath.Join(root, page), s.edits...)
+			joined := filepath.Join(t.TempDir(), path.Base(page))
+			require.NoError(t, os.WriteFile(joined, []byte(s.after+fileOfTheCheckout(t, page)), 0o600))
+			staged := doctest.Rewrite(t, joined, s.edits...)
 			text, err := os.ReadFile(staged)
 			require.NoError(t, err)
 			require.NoError(t, os.WriteFile(staged, []byte(block(s.first)+string(text)+block(s.last)), 0o600))
@@ -71,7 +82,7 @@ func TestEveryBlockOfAGuideIsRunOrSaysWhyNot(t *testing.T) {
 	t.Parallel()
 	for page := range filesEndingIn(t, ".md") {
 		if slices.Contains([]string{".", "docs/guides", "docs/concepts"}, path.Dir(page)) {
-			lines, err := doctest.Untested(filepath.Join(root, page), pages[page] != nil)
+			lines, err := doctest.Untested(filepath.Join(root, page), pages[page] != nil || page == runnersGuide)
 			assert.NoError(t, err)
 			assert.Empty(t, lines, "no test runs the blocks at these lines of %s: see pages, and go doc ./internal/testing/doctest", page)
 		}
@@ -84,6 +95,9 @@ func block(commands string) string {
 	}
 	return "```sh\n" + commands + "\n```\n"
 }
+
+// inAnEmptyDirectory is for a page that starts its own server, and needs nothing else.
+func inAnEmptyDirectory(*testing.T, *clitest.User) stage { return stage{} }
 
 func withAServer(_ *testing.T, u *clitest.User) stage {
 	// This is what a user with no variables finds, and it stays open once there are identities.
@@ -120,9 +134,14 @@ func requireCurl(t *testing.T, u *clitest.User, programs ...string) {
 	}
 }
 
-func withACertificate(_ *testing.T, u *clitest.User) stage {
-	u.Certify("api", "api")
-	return stage{last: `LEASEHOLD_TOKEN=$(cat ci.token) LEASEHOLD_CACERT=api.crt leasehold run --pool deploy -- true`}
+func withOpenSSL(t *testing.T, _ *clitest.User) stage {
+	testenv.Program(t, "openssl")
+	// A reader types slowly enough for all five jobs to have asked.
+	const look = "Two start, and three wait:\n"
+	return stage{edits: []string{
+		look, look + block(`until leasehold status | grep '2 of 2  *3 '; do sleep 0.1; done`),
+		"https://leasehold.example:7480", "$LEASEHOLD_SERVER",
+	}}
 }
 
 func withTheSampleConfig(t *testing.T, u *clitest.User) stage {

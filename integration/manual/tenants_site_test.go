@@ -28,7 +28,7 @@ import (
 	"github.com/leasehold-dev/leasehold/verify"
 )
 
-// site is a real server, set up by the first block of the tenants guide.
+// site is a real server, set up by the config of the tenants guide.
 type site struct {
 	user   *clitest.User
 	server *clitest.Server
@@ -43,7 +43,7 @@ type site struct {
 func setUpTheTenantsGuide(t *testing.T) *site {
 	testbin.LeaseholdOfFirstRelease(t) // It is built before any lease's ttl runs.
 	s := &site{user: clitest.NewUser(t)}
-	s.server = s.user.Serve()
+	s.server = s.user.Serve("--data-dir", "data")
 	s.user.Env["ETCDCTL_ENDPOINTS"] = s.server.EtcdSocket
 	doctest.RunAs(t, s.user, filepath.Join(root, "docs/guides/tenants.md"), "Set it up")
 
