@@ -21,9 +21,10 @@ func newUsageCommand() *cobra.Command {
 		Long: `Show how many leases were admitted, failed and were refused, how long they were held, times their
 units, and how long they waited. Leases that still run or wait count up to now.
 
-The period is the current month in UTC, unless --since or --until is given. It is widened to whole
-hours, and can reach back 400 days. The table has hours, and JSON and CSV have seconds. In CSV, a
-name that a spreadsheet would take for a formula, a number or a date has a ' before it.`,
+The period ends now, or at --until. It begins at --since, or else with the month, in UTC, in which
+it ends. It is widened to whole hours, and can reach back 400 days. The table has hours, and JSON
+and CSV have seconds. In CSV, a name that a spreadsheet would take for a formula, a number or a
+date has a ' before it.`,
 		Example: `  leasehold usage
   leasehold usage --by tenant --since 2026-03-01 --until 2026-04-01 -o csv
   leasehold usage --by pool --since 7d --step day`,

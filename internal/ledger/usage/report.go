@@ -47,7 +47,13 @@ func periodOf(query lease.UsageQuery, now time.Time) Period {
 	}
 	year, month, _ := last.Start().Date()
 	first := HourOf(cmp.Or(query.Since, time.Date(year, month, 1, 0, 0, 0, 0, time.UTC)))
-	return Period{first, max(first, last+1)}
+	return Period{writable(first), writable(max(first, last+1))}
+}
+
+// writable returns the nearest hour that an answer can name. A timestamp in JSON has a year of four digits.
+func writable(hour Hour) Hour {
+	startOf := func(year int) Hour { return HourOf(time.Date(year, time.January, 1, 0, 0, 0, 0, time.UTC)) }
+	return min(max(hour, startOf(0)), startOf(10_000)-1)
 }
 
 // Period returns the hours that the report counts.
