@@ -77,7 +77,7 @@ func (o *Operator) Apply(ctx context.Context, cfg config.Config, options ApplyOp
 // configWarnings says what is valid in an applied config, but probably not meant.
 func configWarnings(applied Applied) []string {
 	return slices.Concat(identityWarnings(applied), runnerWarnings(applied), guaranteeWarnings(applied.Config),
-		quotaWarnings(applied.Config), lostLimitWarnings(applied))
+		quotaWarnings(applied.Config), lostLimitWarnings(applied), renameWarnings(applied))
 }
 
 // applyUntilStored calls try again each time that another apply has come first.
