@@ -47,7 +47,8 @@ type Config struct {
 	// Retention is how long ended leases, replay records and events are kept: 168h by default, at least 1s.
 	// A pool may have its own.
 	Retention lease.Duration `json:"retention,omitempty"`
-	// HoldAfter is how long a request for several units waits before freed capacity is reserved for it. The default is 15s.
+	// HoldAfter is how long a request for several units, or a joint claim, waits before freed capacity is reserved for it.
+	// The default is 15s.
 	HoldAfter lease.Duration `json:"hold_after,omitempty"`
 	// ClassOrder lists the classes whose waiters go first, across tenants, in that order. The other classes come
 	// after them, together. With none listed, class orders nothing.

@@ -54,7 +54,7 @@ func advice(err error, commandPath string) string {
 	case errors.Is(err, lease.ErrFrozen):
 		return "'leasehold status' shows what froze the pool, and the commands that lead back."
 	case reason == lease.ReasonBudgetSpent:
-		return "'leasehold quotas' shows the budget. An operator can raise it with 'leasehold apply'."
+		return "'leasehold quotas' shows the budget, unless tenants share it and you are one. An operator can raise it with 'leasehold apply'."
 	case errors.Is(err, lease.ErrNoCapacity):
 		return "Try again later. 'leasehold status' shows who holds what."
 	case errors.Is(err, lease.ErrNotFound) && (commandPath == "leasehold resources" || commandPath == "leasehold workers"):

@@ -120,6 +120,10 @@ func (l leaseList) printTable() error {
 	if next != "" {
 		defer progressf(l.cmd, "the list ends at --limit; to go on, add --after %s", render.ShellWord(string(next)))
 	}
+	hasPeriod := !l.filter.Since.IsZero() || !l.filter.Until.IsZero()
+	if hasPeriod && l.filter.State == "" && l.filter.Outcome == "" && l.filter.Job == "" {
+		defer progressf(l.cmd, "only live leases are listed; for those that ended in that time, add --state ended")
+	}
 	return printResult(l.cmd, formatTable, leases, func(p *render.Page, leases []lease.Info) { render.LeaseTable(p, leases, time.Now()) })
 }
 

@@ -47,6 +47,6 @@ func describeQuotas(p *render.Page, list quotaList) {
 	if list.Truncated {
 		p.Linef("These are of the first %d quotas. --tenant shows any other's.", len(list.Quotas))
 	} else if !hasRows {
-		p.Linef("No quota with a limit is in use.")
+		p.Linef("No quota with a limit is in use, of those that you may see. A tenant is not shown those that it shares with others.")
 	}
 }

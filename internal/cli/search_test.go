@@ -38,6 +38,8 @@ func TestTheCommandsFindAJobByAnyName(t *testing.T) {
 	assert.Equal(t, []lease.ID{odd}, listed("--job", awkward, "--exact"))
 	assert.Equal(t, []lease.ID{longer, first}, listed("--outcome", "failure", "--reverse"))
 	assert.Empty(t, listed("--job", "build", "--until", "2001-01-01"))
+	assert.Contains(t, u.Try("leases", "--since", "1h").Stderr, "add --state ended")
+	assert.Empty(t, u.Try("leases", "--since", "1h", "--state", "ended").Stderr)
 
 	for text, want := range map[string]lease.ID{"build-4": retry, string(first): first, "a+": odd, likeAnID: idLike} {
 		assert.Equal(t, want, printedAs[explanation](t, u.Run("why", text, "-o", "json")).Lease.ID, text)
@@ -89,4 +91,16 @@ func TestWhyNamesMinRunOnlyWhileAWaiterEvictsNobody(t *testing.T) {
 	assert.NotContains(t, describe(waiter, 0), "min_run")
 	waiter.Evicting = &lease.Eviction{}
 	assert.NotContains(t, describe(waiter, time.Minute), "min_run")
+}
+
+func TestWhyAdmitsThatSomethingIsFree(t *testing.T) {
+	next := func(pool lease.PoolInfo, resources ...lease.ResourceInfo) string {
+		return explanation{Lease: lease.Info{State: lease.StateQueued, Reason: lease.ReasonPoolFull}, Pool: &pool, Resources: resources}.nextStepInPool()
+	}
+	const notYet = "What is free is not for it yet"
+	assert.Contains(t, next(lease.PoolInfo{Slots: 1}), notYet)
+	assert.NotContains(t, next(lease.PoolInfo{Slots: 1, Held: 1}), notYet)
+	lab := lease.PoolInfo{Slots: 3, Held: 2, Resources: &lease.ResourceCounts{}}
+	assert.Contains(t, next(lab, lease.ResourceInfo{State: lease.ResourceFree}), notYet)
+	assert.Equal(t, nextResource, next(lab, lease.ResourceInfo{State: lease.ResourceHeld}))
 }

@@ -137,10 +137,7 @@ func describeExplanation(p *render.Page, e explanation) {
 	if waitsForMember {
 		p.Linef("It waits for its member %s, and holds nothing until all its leases fit.", member.ID)
 	}
-	next := nextStep(l)
-	if e.waitsForResource() && l.Evicting == nil {
-		next = nextResource
-	}
+	next := e.nextStepInPool()
 	if next != "" {
 		p.Gap()
 		p.Linef("%s", next)

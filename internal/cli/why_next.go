@@ -24,6 +24,26 @@ func quarantineExit(l lease.Info) string {
 
 const nextResource = "It moves on when a resource that matches is given back and cleaned, or is enabled, or 'leasehold apply' adds one."
 
+// nextStepInPool is [nextStep], given what the lease's pool shows.
+func (e explanation) nextStepInPool() string {
+	switch {
+	case e.Lease.Evicting != nil:
+	case e.seesFreeRoom():
+		return "What is free is not for it yet. It moves on when the waiters before it are served, or a holder gives a slot back."
+	case e.waitsForResource():
+		return nextResource
+	}
+	return nextStep(e.Lease)
+}
+
+// seesFreeRoom reports whether a lease waits for a slot or a resource, although the explanation shows one that is free.
+func (e explanation) seesFreeRoom() bool {
+	if e.waitsForResource() {
+		return slices.ContainsFunc(e.Resources, func(r lease.ResourceInfo) bool { return r.State == lease.ResourceFree })
+	}
+	return e.Lease.Reason == lease.ReasonPoolFull && e.Pool != nil && e.Pool.Held < e.Pool.Slots
+}
+
 // nextStep says what would move a lease on from where it stands. It is empty if there is nothing to say.
 func nextStep(l lease.Info) string {
 	if l.Evicting != nil {
