@@ -46,8 +46,11 @@ func startLab(t *testing.T) *lab {
 	ofPools.Pools = []lease.PoolName{"devices", "agents", "jobs"}
 	l := &lab{identities: []config.Identity{identity("admin", config.Grants()...), identity("reader", config.GrantRead), tenant, workspace, ofPools}}
 	l.testServer, _ = startServer(t, config.Config{
-		Pools:      []config.Pool{devices, agents, runners, launchingPool(t, keys, "jobs", 1), releasePool("paused", 1)},
-		Quotas:     []config.Quota{{Tenant: "acme", Active: new(20), Budget: config.Budget{UnitHours: 100, Per: lease.PerWeek}}},
+		Pools: []config.Pool{devices, agents, runners, launchingPool(t, keys, "jobs", 1), releasePool("paused", 1)},
+		Quotas: []config.Quota{
+			{Tenant: "acme", Active: new(20), Budget: config.Budget{UnitHours: 100, Per: lease.PerWeek}},
+			{Tenant: "globex", Budget: config.Budget{UnitHours: 0.0001, Per: lease.PerMonth}},
+		},
 		Identities: append(slices.Clone(l.identities), identity("asker", config.GrantAcquire)),
 		Runners: []config.RunnerSet{
 			{Name: "acme-linux", Pool: "runners", Tenant: "acme", Labels: []lease.RunnerLabel{"linux"}, GitHub: config.GitHub{URL: acme.URL, TokenFile: tokenFile}},
@@ -123,6 +126,12 @@ func (l *lab) showRunnerSets(t *testing.T) {
 	b.awaitText(".runner-set:last-child", "acme-linux ●listening", "No runners")
 	l.github.Push(githubtest.Job{Repository: "acme/site", Name: "test", RunsOn: []string{"linux"}})
 	b.awaitText(".runner-set:last-child", "1 job wants a runner", "1 starting", "More may wait at GitHub")
+
+	assert.NotContains(t, b.text("main"), "budget")
+	spender := l.collect(l.ask(lease.Request{Pool: "agents", Job: "spender", Tenant: "globex"}))
+	b.awaitText(".runner-set:first-child", "Its budget is spent, so it launches no runners until")
+	assert.NotContains(t, b.text(".runner-set:last-child"), "budget")
+	l.must(l.Release(t.Context(), spender.ID, l.secret, ""))
 	b.checkLayout("runners")
 	b.click(".runner-set a", "runbook")
 	b.awaitText(".target", "LeaseholdRunnerSetFailing")
