@@ -100,6 +100,25 @@ func TestLogsNeedTheTenantAndAReplicaThatSeesTheWorker(t *testing.T) {
 	assert.Equal(t, lease.ReasonInvalid, reasonOf(acme.Logs(ctx, id, lease.LogQuery{From: -1})))
 }
 
+func TestLogsHideASecretAndAreWithheldWhenItCannotBeRead(t *testing.T) {
+	t.Parallel()
+	ctx, pool := t.Context(), launchingPool(t, "jobs")
+	pool.SecretsDir = t.TempDir()
+	secretFile := filepath.Join(pool.SecretsDir, string(lease.LocalTenant), "key")
+	require.NoError(t, os.Mkdir(filepath.Dir(secretFile), 0o700))
+	require.NoError(t, os.WriteFile(secretFile, []byte("hello"), 0o600)) // That is what the worker prints.
+	replica := integration.Start(t, config.Config{Pools: []config.Pool{pool}}, 0).Open(t, onHost(t))
+	id := must(replica.Ask(ctx, lease.Request{Pool: "jobs", Job: "build", Secrets: []lease.SecretName{"key"}}, lease.NewSecret(), 0))(t).ID
+	must(replica.Wait(ctx, id))(t)
+	assert.Equal(t, "*****\n", must(replica.Logs(ctx, id, lease.LogQuery{}))(t).Text)
+
+	require.NoError(t, os.Remove(secretFile))
+	page, err := replica.Logs(ctx, id, lease.LogQuery{})
+	assert.Equal(t, lease.ReasonNoLogs, lease.ReasonOf(err))
+	assert.ErrorContains(t, err, "withheld")
+	assert.Empty(t, page.Text)
+}
+
 func TestAJobCannotBeFollowedAfterTheRetentionWindow(t *testing.T) {
 	t.Parallel()
 	ctx, pool := t.Context(), launchingPool(t, "jobs")

@@ -98,6 +98,15 @@ func TestWaitOutlastsStragglers(t *testing.T) {
 	require.True(t, dead(straggler))
 }
 
+// That a straggler is dead afterwards does not show that Wait waited, since Linux kills the group when Wait returns.
+func TestAStragglerGetsTheTimeThatItsCleanUpTakes(t *testing.T) {
+	t.Parallel()
+	slow := `sh -c 'trap "sleep 1; echo cleaned up; exit" TERM; : >ready; while :; do sleep 0.05; done' & until [ -e ready ]; do sleep 0.02; done; `
+	_, out := startRunner(t, `exec "$RUN" sh -c "$1"`, slow+"exit 7")
+	out.expect("runner exits 7")
+	require.Regexp(t, `(?s)cleaned up.*runner exits 7`, out.String())
+}
+
 func TestAStragglerIsKilledAfterTheGrace(t *testing.T) {
 	t.Parallel()
 	_, out := startRunner(t, `CHILD_TEST_GRACE=100ms exec "$RUN" sh -c "$1"`, stubborn+"exit 7")

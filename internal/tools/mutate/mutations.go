@@ -43,7 +43,10 @@ func script(name string) []judge {
 // rollUpTest has one of the tests of the roll-up judge.
 func rollUpTest(name string) []judge { return []judge{{"./internal/ledger/history", name, ""}} }
 
-var mutations = []mutation{
+var mutations = slices.Concat(ledgerMutations, serviceMutations)
+
+// ledgerMutations remove the checks of the ledger, its scheduler, and the runners and workers that it hands out.
+var ledgerMutations = []mutation{
 	{"head guard", edit{"internal/ledger/state/tx.go", "tx.Guard(keys.Head(p.name), p.headRevision)", ""},
 		simulationOr("TestAStaleReplicaExpiresNoRenewedLease")},
 	{"usage cursor compare", edit{"internal/ledger/state/usage.go", "changed(c.From) || ", ""},
