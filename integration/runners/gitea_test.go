@@ -68,23 +68,15 @@ func TestTwoGiteaOrganisationsShareThreeSlots(t *testing.T) {
 	site := startGiteaSite(t, 3, slots)
 	site.AllowJobs(0)
 	site.Apply(giteaSet("acme", orgs[0].Config(), 0), giteaSet("bolt", orgs[1].Config(), 0))
-	site.AwaitCount(runnertest.TookJob, slots)
-	bothHaveAsked := func() bool {
-		tenants := map[lease.Tenant]bool{}
-		for _, l := range site.LiveLeases() {
-			tenants[l.Tenant] = true
-		}
-		return len(tenants) == 2
-	}
-	clitest.Until(t, "both sets have asked for runners", bothHaveAsked)
+	turns := site.Turns(map[lease.Tenant]int{"acme": jobsEach, "bolt": jobsEach})
 
-	site.AllowJobs(beforeTheKill)
+	turns.AllowJobs(beforeTheKill)
 	site.AwaitCount(runnertest.TookJob, beforeTheKill+1)
 	site.KillListener("acme")
 	site.AllowJobs(beforeTheKill + 2) // These end while nobody listens.
 	site.Listener("acme")
 	site.Listener("bolt")
-	site.AllowAllJobs()
+	turns.AllowJobs(2 * jobsEach)
 	for _, org := range orgs {
 		awaitGiteaJobs(t, org, jobsEach)
 	}

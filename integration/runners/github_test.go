@@ -93,12 +93,13 @@ func TestTwoOrganisationsShareThreeSlotsOnAnAwkwardGitHub(t *testing.T) {
 	clitest.Until(t, "the stop notice is withdrawn", func() bool { return strings.Contains(site.Run("events", "--all"), "notice is withdrawn") })
 
 	clitest.Until(t, "both sets listen", func() bool { return server.Calls(githubtest.Poll) > 0 })
-	site.AllowJobs(6)
 	for i := range 10 {
 		acme.Push(gitHubJob("acme", fmt.Sprint("build-", i), "true"))
 		globex.Push(gitHubJob("globex", fmt.Sprint("build-", i), "true"))
 	}
 	globex.Push(gitHubJob("globex", "broken", "exit 3"))
+	turns := site.Turns(map[lease.Tenant]int{"acme": 11, "globex": 11})
+	turns.AllowJobs(6)
 
 	// The listener dies while every slot runs a job, and leaves its session behind.
 	site.AwaitCount(runnertest.TookJob, 9)
@@ -106,7 +107,7 @@ func TestTwoOrganisationsShareThreeSlotsOnAnAwkwardGitHub(t *testing.T) {
 	site.KillListener("acme")
 	clitest.Until(t, "another replica has a session", func() bool { return !slices.Contains([]string{"", stale}, acme.ScaleSets()[0].Session) })
 	site.Listener("globex")
-	site.AllowJobs(12)
+	turns.AllowJobs(12)
 
 	// An outage and a rate limit come while every slot runs a job.
 	site.AwaitCount(runnertest.TookJob, 15)
@@ -121,7 +122,7 @@ func TestTwoOrganisationsShareThreeSlotsOnAnAwkwardGitHub(t *testing.T) {
 		return strings.Contains(site.Run("runners"), "429 Too Many Requests")
 	})
 	clitest.Until(t, "both are over", func() bool { return !strings.Contains(site.Run("runners"), string(lease.RunnerSetFailing)) })
-	site.AllowAllJobs()
+	turns.AllowJobs(22)
 
 	awaitGitHubResults(t, acme)
 	awaitGitHubResults(t, globex)

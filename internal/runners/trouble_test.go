@@ -33,11 +33,19 @@ func TestABadImageMakesTheSetBackOff(t *testing.T) {
 	w.letListenerWork()
 	require.Equal(t, launched, w.machines.launched())
 	require.Equal(t, 1, w.ci("acme").now().capacity)
+	failed := 0
 	for _, m := range w.machines.byRun {
 		ended := w.leaseOf(m.runner)
+		// A set that backs off stops the runners that it has too many, and may not have seen them exit yet.
+		if ended.Reason == lease.ReasonScaledDown {
+			continue
+		}
+		failed++
 		require.Equal(t, lease.Failure, ended.Outcome)
 		require.Contains(t, ended.Message, "the runner exited without taking a job")
 	}
+	require.GreaterOrEqual(t, failed, 3, "it takes three failures to back off")
+	require.Equal(t, failed, w.status("acme").Failures)
 
 	// When the pause is over it tries one runner. That one takes a job, which ends the back-off.
 	w.machines.with(func() { w.machines.crashes = false })

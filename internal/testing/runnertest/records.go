@@ -50,6 +50,8 @@ type Records struct {
 	// Dir is the value of [RecordsVariable].
 	Dir string
 	tb  testing.TB
+	// allowed is how many jobs may finish.
+	allowed int
 }
 
 // NewRecords returns empty records, which allow every job to finish. Runners that are left when the test ends are killed.
@@ -69,6 +71,7 @@ func NewRecords(tb testing.TB) *Records {
 // AllowJobs lets only the first n jobs finish. Later ones run on until more are allowed.
 func (r *Records) AllowJobs(n int) {
 	r.tb.Helper()
+	r.allowed = n
 	next := filepath.Join(r.Dir, allowedFile+".next")
 	require.NoError(r.tb, os.WriteFile(next, []byte(strconv.Itoa(n)), 0o600))
 	require.NoError(r.tb, os.Rename(next, filepath.Join(r.Dir, allowedFile)))
