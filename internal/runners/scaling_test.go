@@ -206,7 +206,7 @@ func TestManyJobsOfTwoSetsShareAPoolPastTheRetentionWindow(t *testing.T) {
 	w.start(3)
 	w.ci("acme").queue(jobsEach)
 	w.ci("bolt").queue(jobsEach)
-	w.every(50*time.Millisecond, "all the jobs", func() bool {
+	runJobs := func() (waiting int) {
 		for _, runner := range w.machines.running() {
 			took := false
 			w.ciOf(runner).with(func(s *ciState) {
@@ -218,8 +218,12 @@ func TestManyJobsOfTwoSetsShareAPoolPastTheRetentionWindow(t *testing.T) {
 				w.finishJob(runner, lease.JobSucceeded)
 			}
 		}
-		return w.ci("acme").now().waiting+w.ci("bolt").now().waiting == 0
-	})
+		return w.ci("acme").now().waiting + w.ci("bolt").now().waiting
+	}
+	// Each wait is for a part of the jobs, so that it times out on a standstill and not on a slow machine.
+	for left := 2 * jobsEach; left >= 0; left -= 20 {
+		w.every(50*time.Millisecond, "more jobs to run", func() bool { return runJobs() <= left })
+	}
 	w.requireNothingLeft()
 	require.LessOrEqual(t, w.machines.mostEver, slots)
 	require.Zero(t, w.status("acme").Failures+w.status("bolt").Failures)

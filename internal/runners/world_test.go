@@ -164,10 +164,11 @@ func (w *world) status(name lease.RunnerSetName) lease.RunnerSetInfo {
 	return lease.RunnerSetInfo{}
 }
 
-// awaitPools waits until the sets that are listed are in exactly these pools.
+// awaitPools waits until the sets that are listed are in exactly these pools. Time has to fly: a set whose runner was stopped
+// before it was registered stays for the call timeout, in case that registration is still under way.
 func (w *world) awaitPools(pools ...lease.PoolName) {
 	w.t.Helper()
-	w.await("the sets' pools", func() bool {
+	w.skipUntil("the sets' pools", func() bool {
 		sets, err := w.RunnerSets(w.t.Context())
 		require.NoError(w.t, err)
 		return slices.EqualFunc(sets, pools, func(set lease.RunnerSetInfo, pool lease.PoolName) bool { return set.Pool == pool })
